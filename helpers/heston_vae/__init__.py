@@ -1,0 +1,33 @@
+"""Generative models of implied-volatility surfaces.
+
+Names load on first use, so that importing the package is quick and pricing needs neither torch nor
+matplotlib.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "core.arbitrage": ["check_arbitrage"],
+    "core.grid": ["Grid"],
+    "core.implied": ["implied_vol"],
+    "core.params": ["Box", "Heston"],
+    "core.storage": ["cached"],
+    "core.surface": ["Surface", "load_surface"],
+    "pricing.monte_carlo": ["monte_carlo_surface"],
+}
+_HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

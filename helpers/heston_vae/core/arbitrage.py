@@ -1,0 +1,99 @@
+"""A checker of static arbitrage, for any surface. It looks at prices and at nothing else."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from heston_vae.core import black, checks
+from heston_vae.core.checks import Array
+from heston_vae.core.grid import Grid
+from heston_vae.core.surface import Surface
+
+KINDS = ("calendar", "butterfly", "call_spread")
+
+
+@dataclass(frozen=True, repr=False)
+class ArbitrageReport:
+    """Where each kind of arbitrage is: arrays shaped like the vols, zero where there is none.
+
+    Each entry is the amount, in price over forward, by which the call at that point is
+    - `calendar`: below the same call at an earlier maturity;
+    - `butterfly`: above the chord between its neighbours;
+    - `call_spread`: above the call at the next lower strike, or below it by more than the gap.
+
+    The report is true when there is no arbitrage.
+    """
+
+    grid: Grid
+    calendar: Array
+    butterfly: Array
+    call_spread: Array
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {kind: int(np.count_nonzero(getattr(self, kind))) for kind in KINDS}
+
+    @property
+    def ok(self) -> bool:
+        return not any(self.counts.values())
+
+    @property
+    def clean(self) -> Any:
+        """For each surface of a batch, whether it is free of arbitrage."""
+        return ~(self.calendar + self.butterfly + self.call_spread).any(axis=(-2, -1))
+
+    @property
+    def violations(self) -> Any:
+        """A table of every violation, largest first."""
+        import pandas as pd
+
+        amounts = np.stack([getattr(self, kind).reshape(-1, *self.grid.shape) for kind in KINDS])
+        kind, surface, row, column = found = np.nonzero(amounts)
+        table = {
+            "kind": np.array(KINDS)[kind],
+            "surface": surface,
+            "days": self.grid.days[row],
+            "log_moneyness": self.grid.log_moneyness[column],
+            "amount": amounts[found],
+        }
+        return pd.DataFrame(table).sort_values("amount", ascending=False, ignore_index=True)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        found = [f"{count} {kind.replace('_', '-')}" for kind, count in self.counts.items() if count]
+        return f"arbitrage: {', '.join(found)} violations" if found else "no arbitrage"
+
+
+def check_arbitrage(surface: Surface, tolerance: float = 1e-12) -> ArbitrageReport:
+    """Find calendar, butterfly and call-spread arbitrage among a surface's known points.
+
+    `tolerance` is in price over forward. Holes are skipped, and their neighbours compared.
+
+    >>> check_arbitrage(Surface(Grid([30, 60], [0.0]), [[0.3], [0.2]]))
+    arbitrage: 1 calendar violations
+    """
+    checks.instance("surface", surface, Surface)
+    checks.within("tolerance", tolerance, 0)
+    k = surface.grid.log_moneyness
+    otm = np.exp(black.log_otm_price(k, np.sqrt(surface.total_variance)))
+    calendar = np.fmax.accumulate(otm, axis=-2) - otm
+
+    # The call at strike zero is worth the forward, and is the first strike's lower neighbour.
+    strike = np.concatenate([[0.0], np.exp(k), [np.nan]])
+    otm = np.insert(otm, [0, len(k)], [0.0, np.nan], axis=-1)
+    call = otm + np.maximum(1 - strike, 0)
+    place = np.arange(len(strike))
+    known = np.isfinite(call)
+    lower = np.maximum.accumulate(np.where(known, place, 0), axis=-1)[..., :-2]
+    upper = np.minimum.accumulate(np.where(known, place, -1)[..., ::-1] % len(strike), axis=-1)
+    upper = upper[..., ::-1][..., 2:]
+
+    at_lower, at_upper = (np.take_along_axis(call, side, axis=-1) for side in (lower, upper))
+    gap, fall = strike[1:-1] - strike[lower], at_lower - call[..., 1:-1]
+    butterfly = (at_lower - at_upper) * (gap / (strike[upper] - strike[lower])) - fall
+    call_spread = np.maximum(-fall, fall - gap)
+    amounts = (np.where(x > tolerance, x, 0.0) for x in (calendar, butterfly, call_spread))
+    return ArbitrageReport(surface.grid, *amounts)

@@ -1,0 +1,142 @@
+"""Implied volatility from option prices as the market quotes them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from heston_vae.core import black, checks, simd
+from heston_vae.core.checks import Array
+from heston_vae.core.jit import in_chunks, inline, kernel
+
+REASONS = np.array(
+    [
+        "",
+        "price is not a finite number",
+        "no time to expiry",
+        "price is below the intrinsic value",
+        "price has no time value",
+        "price is at or above its upper bound",
+    ],
+    dtype=object,
+)
+_ROUNDING = 2 * np.finfo(float).eps
+_CHUNK = 2**15
+
+
+@inline
+def log_ratio(a: float, b: float) -> float:
+    """log(a / b), keeping its digits when a is close to b."""
+    return simd.log_near_one(a / b, (a - b) / b)
+
+
+@inline
+def _normalise(
+    price: float, strike: float, years: float, spot: float, rate: float, dividend: float, call: bool
+) -> tuple[float, float, int]:
+    """Log-moneyness, log share (see `black`), and an index into REASONS."""
+    asset, cash = spot * simd.exp(-dividend * years), strike * simd.exp(-rate * years)
+    k = log_ratio(strike, spot) - (rate - dividend) * years
+    in_the_money = k < 0 if call else k > 0
+    time_value = price - abs(asset - cash) if in_the_money else price
+    # A time value lost in the rounding of the intrinsic value would give a plausible, wrong vol.
+    doubt = _ROUNDING * max(asset, cash) if in_the_money else 0.0
+    bound = min(asset, cash)
+    reason = 5 if (time_value >= bound) | (price >= (asset if call else cash)) else 0
+    reason = 4 if time_value <= doubt else reason
+    reason = 3 if time_value < -doubt else reason
+    reason = 2 if years == 0 else reason
+    reason = reason if abs(price) < math.inf else 1
+    # Lifting both by 2^±200 keeps a tiny price over a large bound from underflowing.
+    lifted = time_value < 1e-200 * bound
+    share = log_ratio(time_value * (2.0**200 if lifted else 1.0), bound)
+    return k, math.nan if reason else share - (200 * math.log(2) if lifted else 0.0), reason
+
+
+@kernel
+def _vols(
+    price: Array,
+    strike: Array,
+    years: Array,
+    spot: Array,
+    rate: Array,
+    dividend: Array,
+    call: Any,
+    vols: Array,
+    reasons: Any,
+) -> None:
+    k, shares = np.empty(len(price)), np.empty(len(price))
+    for i in range(len(price)):
+        k[i], shares[i], reasons[i] = _normalise(
+            price[i], strike[i], years[i], spot[i], rate[i], dividend[i], call[i]
+        )
+    total = black.total_vols(k, shares)
+    for i in range(len(price)):
+        vols[i] = total[i] / math.sqrt(years[i])
+
+
+@kernel
+def _one_vol(
+    price: float, strike: float, years: float, spot: float, rate: float, dividend: float, call: bool
+) -> float:
+    k, share, _ = _normalise(price, strike, years, spot, rate, dividend, call)
+    return black.total_vols(np.full(1, k), np.full(1, share))[0] / math.sqrt(years)
+
+
+def contract_terms(
+    strike: Any, years: Any, spot: Any, rate: Any, dividend: Any, call: Any
+) -> dict[str, Any]:
+    """The terms of European options, checked, as arrays."""
+    return {
+        "strike": checks.positive("strike", strike),
+        "years": checks.within("years", years, 0),
+        "spot": checks.positive("spot", spot),
+        "rate": checks.within("rate", rate),
+        "dividend": checks.within("dividend", dividend),
+        "call": checks.flags("call", call),
+    }
+
+
+def implied_vol(
+    price: Any,
+    strike: Any,
+    years: Any,
+    spot: Any = 1.0,
+    rate: Any = 0.0,
+    dividend: Any = 0.0,
+    call: Any = True,
+    *,
+    explain: bool = False,
+) -> Any:
+    """The Black-Scholes vol of European option prices, NaN where none exists.
+
+    Arguments broadcast; rates are continuously compounded. With `explain`, returns the vols and,
+    for each, why it is NaN ("" where it is not).
+
+    >>> round(implied_vol(10.0, strike=100, years=1, spot=100), 6)
+    0.251323
+    >>> implied_vol([9, 101], 90, 1, spot=100, explain=True)[1].tolist()
+    ['price is below the intrinsic value', 'price is at or above its upper bound']
+    """
+    values = (price, strike, years, spot, rate, dividend)
+    # One valid option skips NumPy, whose checks would cost ten times the inversion.
+    if (
+        not explain
+        and isinstance(call, bool | np.bool_)
+        and all(isinstance(value, (float, int)) for value in values)
+        and min(strike, years, spot) > 0
+        and math.isfinite(strike + years + spot + rate + dividend)
+    ):
+        return _one_vol(*map(float, values), call)
+
+    terms = {"price": checks.numbers("price", price), **contract_terms(*values[1:], call)}
+    shape = checks.common_shape(**terms)
+    columns = [np.broadcast_to(term, shape).reshape(-1) for term in terms.values()]
+    vols, reasons = np.empty(len(columns[0])), np.empty(len(columns[0]), np.int8)
+
+    def invert(rows: slice) -> None:
+        _vols(*(column[rows].copy() for column in columns), vols[rows], reasons[rows])
+
+    in_chunks(invert, len(vols), _CHUNK)
+    result = vols.reshape(shape)[()]
+    return (result, REASONS[reasons].reshape(shape)[()]) if explain else result

@@ -1,0 +1,140 @@
+"""Implied vols on a grid: one surface, or a batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from heston_vae.core import checks, storage
+from heston_vae.core.checks import Array
+from heston_vae.core.grid import Grid
+from heston_vae.core.storage import PathLike
+
+
+class Surface:
+    """Decimal vols of shape (..., days, log_moneyness), NaN where unknown.
+
+    `stderr` holds their standard errors, from Monte Carlo, and `settings` what made them.
+
+    >>> surface = Surface(Grid([30, 60], [-0.1, 0.1]), [[0.24, 0.2], [0.23, 0.2]])
+    >>> float(surface.at(30, 0.1))
+    0.2
+    """
+
+    def __init__(
+        self, grid: Grid, vols: Any, stderr: Any = None, settings: dict[str, Any] | None = None
+    ) -> None:
+        checks.instance("grid", grid, Grid)
+        self.grid = grid
+        self.vols = checks.numbers("vols", vols)
+        self.stderr = None if stderr is None else checks.numbers("stderr", stderr)
+        self.settings = dict(settings or {})
+        if self.vols.shape[-2:] != grid.shape:
+            raise ValueError(f"vols must end in the shape {grid.shape}, got {self.vols.shape}")
+        if self.stderr is not None and self.stderr.shape != self.vols.shape:
+            raise ValueError(f"stderr must have shape {self.vols.shape}, got {self.stderr.shape}")
+        valid = ~((self.vols < 0) | np.isinf(self.vols))
+        checks.require("vols", self.vols, valid, "finite and not negative, or NaN")
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return self.vols.shape[:-2]
+
+    @property
+    def total_variance(self) -> Array:
+        """vol² × years."""
+        return self.vols**2 * self.grid.years[:, None]
+
+    @property
+    def mask(self) -> Any:
+        """The grid points known in every surface of the batch."""
+        return np.isfinite(self.vols).reshape(-1, *self.grid.shape).all(axis=0)
+
+    def __len__(self) -> int:
+        if not self.batch_shape:
+            raise TypeError("a single surface has no length: only a batch does")
+        return len(self.vols)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: Any) -> "Surface":
+        """Part of a batch."""
+        rows = np.arange(len(self))[index]
+        return Surface(
+            self.grid, self.vols[rows], None if self.stderr is None else self.stderr[rows]
+        )
+
+    def __repr__(self) -> str:
+        batch = f"batch of {' × '.join(map(str, self.batch_shape))}, " if self.batch_shape else ""
+        return f"{type(self).__name__}({batch}{self.grid})"
+
+    @staticmethod
+    def concatenate(batches: Sequence["Surface"]) -> "Surface":
+        """Join surfaces, or batches, that share a grid."""
+        grid = batches[0].grid
+        if any(batch.grid != grid for batch in batches):
+            raise ValueError(f"surfaces must share one grid, got {[b.grid for b in batches]}")
+
+        def joined(arrays: list[Any]) -> Array | None:
+            if any(array is None for array in arrays):
+                return None
+            return np.concatenate([array.reshape(-1, *grid.shape) for array in arrays])
+
+        return Surface(grid, joined([b.vols for b in batches]), joined([b.stderr for b in batches]))
+
+    def at(self, days: Any, log_moneyness: Any) -> Array:
+        """Vols inside the grid, by linear interpolation of total variance, which may hold arbitrage.
+
+        Arguments broadcast, and batch axes come first.
+        """
+        grid = self.grid
+        days = checks.within("days", days, grid.days[0], grid.days[-1])
+        k = checks.within("log_moneyness", log_moneyness, *grid.log_moneyness[[0, -1]])
+        checks.affordable("vols", self.batch_shape + checks.common_shape(days=days, log_moneyness=k))
+        variance = self.vols**2 * grid.days[:, None]
+        return np.sqrt(interpolate(grid, variance, days, k) / days)
+
+    def to_frame(self) -> Any:
+        """A table with a row per point: days, log_moneyness, vol; and `surface` for a batch."""
+        import pandas as pd
+
+        count = self.vols.size // self.grid.size
+        days, k = (np.tile(axis, count) for axis in self.grid.points())
+        table = pd.DataFrame({"days": days, "log_moneyness": k, "vol": self.vols.ravel()})
+        if self.batch_shape:
+            table.insert(0, "surface", np.repeat(np.arange(count), self.grid.size))
+        return table
+
+    def to_csv(self, path: PathLike) -> None:
+        with storage.atomic(path) as file:
+            self.to_frame().to_csv(file, index=False)
+
+    def save(self, path: PathLike) -> None:
+        """Store the grid, vols, standard errors and settings; `load_surface` reads them."""
+        arrays = {**vars(self.grid), "vols": self.vols}
+        if self.stderr is not None:
+            arrays["stderr"] = self.stderr
+        storage.write(path, "data set", {"settings": self.settings}, arrays)
+
+
+def load_surface(path: PathLike) -> Surface:
+    with storage.read(path, "data set") as (header, arrays):
+        grid = Grid(arrays["days"], arrays["log_moneyness"])
+        return Surface(grid, arrays["vols"], arrays.get("stderr"), header["settings"])
+
+
+def interpolate(grid: Grid, values: Array, days: Array, log_moneyness: Array) -> Array:
+    """Bilinear interpolation of (..., days, log_moneyness) values, flat outside the grid."""
+
+    def neighbours(axis: Array, points: Array) -> list[tuple[Any, Array]]:
+        # On a node both neighbours are that node, so a hole next to it does not spread.
+        place = np.interp(points, axis, np.arange(len(axis)))
+        return [(np.floor(place).astype(int), 1 - place % 1), (np.ceil(place).astype(int), place % 1)]
+
+    corners = [
+        values[..., row, column] * (row_weight * column_weight)
+        for row, row_weight in neighbours(grid.days, days)
+        for column, column_weight in neighbours(grid.log_moneyness, log_moneyness)
+    ]
+    return np.sum(corners, axis=0)

@@ -1,0 +1,1 @@
+"""Heston prices by Monte Carlo and by Fourier inversion, and calibration."""
