@@ -14,9 +14,20 @@ _HOMES = {
     "core.grid": ["Grid"],
     "core.implied": ["implied_vol"],
     "core.params": ["Box", "Heston"],
+    "core.quotes": ["Quotes"],
     "core.storage": ["cached"],
     "core.surface": ["Surface", "load_surface"],
+    "latent.loading": ["load_model"],
+    "latent.train": ["train"],
+    "latent.walks": ["morph", "random_walk", "typical_walk"],
+    "pricing.calibration": ["calibrate"],
+    "pricing.fourier": ["fourier_surface", "price"],
     "pricing.monte_carlo": ["monte_carlo_surface"],
+    "pricing.paths": ["sample_paths"],
+    "study": ["Study"],
+    "viz.gif": ["export_gif"],
+    "viz.plots": ["plot_map", "plot_surface"],
+    "viz.style": ["use_style"],
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

@@ -63,7 +63,9 @@ class ArbitrageReport:
         return self.ok
 
     def __repr__(self) -> str:
-        found = [f"{count} {kind.replace('_', '-')}" for kind, count in self.counts.items() if count]
+        found = [
+            f"{count} {kind.replace('_', '-')}" for kind, count in self.counts.items() if count
+        ]
         return f"arbitrage: {', '.join(found)} violations" if found else "no arbitrage"
 
 

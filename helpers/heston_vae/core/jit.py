@@ -1,7 +1,7 @@
 """How kernels are compiled and spread over threads."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -49,7 +49,9 @@ def threaded(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
 
 def in_chunks(work: Callable[[slice], object], count: int, size: int) -> None:
     """Call `work` on slices that cover range(count), in threads if there are several."""
-    if count <= size:
-        work(slice(0, count))
-    else:
-        deque(threaded(work, (slice(i, i + size) for i in range(0, count, size))), maxlen=0)
+    deque(each(work, [slice(i, i + size) for i in range(0, count, size)]), maxlen=0)
+
+
+def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`threaded`, without the cost of starting threads for a single item."""
+    return threaded(work, items) if len(items) > 1 else map(work, items)

@@ -62,7 +62,8 @@ def _polynomial(typing_context: Any, coefficients: Any, x: Any, y: Any) -> Any:
         secant = _horner(builder, quotient, arguments[2])[-1]
         return context.make_tuple(builder, signature.return_type, (value, secant))
 
-    return UniTuple(x, 2)(coefficients, x, y), generate
+    real = coefficients.dtype
+    return UniTuple(real, 2)(coefficients, real, real), generate
 
 
 polynomial_and_secant: Any = _polynomial

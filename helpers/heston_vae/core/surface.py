@@ -91,7 +91,9 @@ class Surface:
         grid = self.grid
         days = checks.within("days", days, grid.days[0], grid.days[-1])
         k = checks.within("log_moneyness", log_moneyness, *grid.log_moneyness[[0, -1]])
-        checks.affordable("vols", self.batch_shape + checks.common_shape(days=days, log_moneyness=k))
+        checks.affordable(
+            "vols", self.batch_shape + checks.common_shape(days=days, log_moneyness=k)
+        )
         variance = self.vols**2 * grid.days[:, None]
         return np.sqrt(interpolate(grid, variance, days, k) / days)
 
@@ -130,7 +132,10 @@ def interpolate(grid: Grid, values: Array, days: Array, log_moneyness: Array) ->
     def neighbours(axis: Array, points: Array) -> list[tuple[Any, Array]]:
         # On a node both neighbours are that node, so a hole next to it does not spread.
         place = np.interp(points, axis, np.arange(len(axis)))
-        return [(np.floor(place).astype(int), 1 - place % 1), (np.ceil(place).astype(int), place % 1)]
+        return [
+            (np.floor(place).astype(int), 1 - place % 1),
+            (np.ceil(place).astype(int), place % 1),
+        ]
 
     corners = [
         values[..., row, column] * (row_weight * column_weight)

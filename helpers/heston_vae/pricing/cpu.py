@@ -23,7 +23,9 @@ def _draw_leg(seed: int, first_path: int, start: int, stop: int, shocks: Any) ->
             rows = shocks[block, 4 * quartet % LEG :]
             a, b, c, d = rows[0], rows[1], rows[2], rows[3]
             for i in range(LANES):
-                a[i], b[i], c[i], d[i] = scheme.shocks(seed, first_path + block * LANES + i, quartet)
+                a[i], b[i], c[i], d[i] = scheme.shocks(
+                    seed, first_path + block * LANES + i, quartet
+                )
 
 
 @part

@@ -18,7 +18,9 @@ def cuda_problem() -> str:
         if cuda.is_available():
             return ""
         if not (config.ENABLE_CUDASIM or cuda.cudadrv.driver.driver.is_available):
-            extra = "" if find_spec("numba_cuda") else f". Numba's CUDA target is missing: {install}"
+            extra = (
+                "" if find_spec("numba_cuda") else f". Numba's CUDA target is missing: {install}"
+            )
             return f"no NVIDIA GPU and driver were found (does `nvidia-smi` list one?){extra}"
     except (ImportError, OSError, RuntimeError) as error:
         return f"Numba's CUDA target does not load ({error}): {install}"

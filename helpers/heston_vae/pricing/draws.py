@@ -17,7 +17,7 @@ _EXP = tuple(map(float32, simd.exp_series(6)))
 _LOG = tuple(map(float32, simd.log_series(4)))
 _COS = tuple(map(float32, simd.trig_series(7, 0)))
 _SIN = tuple(map(float32, simd.trig_series(6, 1)))
-_LN2 = float32(math.log(2))
+_LN2, _LOG2E = float32(math.log(2)), float32(1 / math.log(2))
 _ROUNDER = float32(1.5 * 2**23)
 _SQRT_HALF_BITS = 0x3F3504F3
 ZERO, ONE = float32(0), float32(1)
@@ -49,8 +49,8 @@ def philox(seed: Any, path: Any, counter: Any) -> Any:
 @inline
 def expm1(x: Any) -> Any:
     """exp(x) - 1 in float32, with x clipped to ±40."""
-    x = min(max(x, float32(-40)), float32(40))
-    shifted = x * float32(1 / math.log(2)) + _ROUNDER
+    x = min(max(float32(x), float32(-40)), float32(40))
+    shifted = x * _LOG2E + _ROUNDER
     r = x - (shifted - _ROUNDER) * _LN2
     scale = int32((float32(shifted).view(int32) + 127) << 23).view(float32)
     return (scale - ONE) + scale * r * simd.polynomial(_EXP, r)

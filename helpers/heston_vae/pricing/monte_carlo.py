@@ -59,7 +59,9 @@ def monte_carlo_surface(
     order = np.lexsort(rows.T[::-1])
     size = int(np.clip(_GROUP_BINS // grid.size, 1, _GROUP_SETS))
     groups = [order[start : start + size] for start in range(0, len(rows), size)]
-    launch_paths = max(_LAUNCH_PATHS[device] // (1 + int(grid.days[-1]) * steps_per_day // 512), 512)
+    launch_paths = max(
+        _LAUNCH_PATHS[device] // (1 + int(grid.days[-1]) * steps_per_day // 512), 512
+    )
     launches = range(0, paths, launch_paths)
 
     def parts() -> Iterator[Array]:

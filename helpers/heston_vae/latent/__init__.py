@@ -1,0 +1,1 @@
+"""The VAEs: networks, training, latent fits and walks."""

@@ -1,0 +1,138 @@
+"""The posterior of the latent code given one target: its mode, and draws from it.
+
+The mode minimises Σ weight × (residual / noise)² + |z|², by damped Gauss-Newton. The last term is
+the prior, which matters only when the quotes are few or noisy.
+"""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from heston_vae.core.checks import Array
+from heston_vae.core.least_squares import Linearised, damped_step, minimise
+from heston_vae.core.target import Target
+
+if TYPE_CHECKING:
+    from heston_vae.latent.model import Model, Observation
+
+_NOISE_LADDER = np.linspace(0, 1, 48)
+_SCREENING_POINTS = 48
+
+
+class Posterior:
+    """`z` is the mode; `vols` are its vols at the target's points, NaN outside the model's range."""
+
+    def __init__(
+        self, model: "Model", target: Target, noise: float | None, guess: Array | None
+    ) -> None:
+        self.model, self.target, self.stated_noise = model, target, noise
+        covered = model.covers(target)
+        self.outside = target.known & ~covered
+        used = target.known & covered & (target.weight > 0)
+        if not used.any():
+            raise ValueError(f"the target must have a point in the range of {model}, got none")
+        self.used = target if used.all() else target.select(used)
+        self.level = self.used.level
+        self.model_error = max(model.error, 1e-6) * self.level
+        self._root_weight = np.sqrt(self.used.weight)
+        observe = model.observer(self.used)
+
+        z = self._nearest_anchor() if guess is None or np.isnan(guess).any() else guess
+        seen = observe(z)
+        self.noise = 0.0
+        for _ in range(5):
+            updated = (
+                self._likely_noise(z, seen)
+                if noise is None
+                else math.hypot(noise, self.model_error)
+            )
+            if 0.75 < self.noise / updated < 1.33:
+                break
+            self.noise = updated
+            best = self._descend(observe, z, seen)
+            z, seen = best.x, best.state
+        for start in (np.zeros_like(z), self._nearest_anchor()) if model.kinked else ():
+            best = min(
+                best, self._descend(observe, start, observe(start)), key=lambda end: end.cost
+            )
+        self.z, seen = best.x, best.state
+        self.misfit = math.sqrt(
+            np.average((seen.vols - self.used.vol) ** 2, weights=self.used.weight)
+        )
+
+        self.vols = np.full(len(used), np.nan)
+        self.vols[used] = seen.vols
+        if (rest := covered & ~used).any():
+            self.vols[rest] = model.decode(self.z).at(target.days[rest], target.log_moneyness[rest])
+
+    def _nearest_anchor(self) -> Array:
+        codes, surfaces = self.model.anchors
+        few = self.used.select(slice(None, None, 1 + len(self.used.vol) // _SCREENING_POINTS))
+        misses = (surfaces.at(few.days, few.log_moneyness) - few.vol) ** 2 @ few.weight
+        return codes[np.nanargmin(misses)]
+
+    def _likely_noise(self, z: Array, seen: "Observation") -> float:
+        """The noise that the linearised model finds likely, under a prior flat in its log."""
+        jacobian = seen.jacobian * self._root_weight[:, None]
+        data = jacobian @ z - seen.residuals * self._root_weight
+        strengths, directions = np.linalg.eigh(jacobian.T @ jacobian)
+        noises = self.model_error ** (1 - _NOISE_LADDER) * self.level**_NOISE_LADDER
+        totals = np.maximum(strengths, 0) + noises[:, None] ** 2
+        explained = np.sum((data @ jacobian @ directions) ** 2 / totals, axis=1)
+        deviance = (data @ data - explained) / noises**2 + np.log(totals).sum(axis=1)
+        deviance += 2 * (len(data) - len(z)) * np.log(noises)
+        odds = np.exp((deviance.min() - deviance) / 2)
+        return float(np.exp(odds @ np.log(noises) / odds.sum()))
+
+    def _descend(
+        self, observe: Any, z: Array, seen: "Observation", shift: Any = 0.0, centre: Any = 0.0
+    ) -> Linearised:
+        """Minimise |residuals / noise + shift|² + |z - centre|²."""
+        scale = self._root_weight / self.noise
+
+        def linearise(z: Array, seen: "Observation | None" = None) -> Linearised:
+            seen = seen or observe(z)
+            residuals, offset = seen.residuals * scale + shift, z - centre
+            jacobian = seen.jacobian * scale[:, None]
+            hessian = jacobian.T @ jacobian + np.eye(len(z))
+            gradient = residuals @ jacobian + offset
+
+            def propose(damping: float) -> tuple[Array, float]:
+                step, expected = damped_step(hessian, gradient, damping * stiffness)
+                return z + step, expected
+
+            return Linearised(z, residuals @ residuals + offset @ offset, propose, seen)
+
+        start = linearise(z, seen)
+        stiffness = start.cost + 1.0  # at damping 1, a step of length 1 costs all there is to gain
+        return minimise(
+            linearise, start, damping=0.03, relative=1e-4, absolute=1e-3, evaluations=60
+        )
+
+    def draw(self, n: int, rng: np.random.Generator) -> Array:
+        """n codes, each the mode for jittered quotes and a jittered prior.
+
+        That is an exact posterior draw for a linear decoder, and it follows a curved one.
+        """
+        observe = self.model.observer(self.used)
+        seen, points = observe(self.z), len(self.used.vol)
+        jitters = ((rng.normal(size=points), rng.normal(size=len(self.z))) for _ in range(n))
+        return np.array([self._descend(observe, self.z, seen, *jitter).x for jitter in jitters])
+
+    @property
+    def doubt(self) -> str:
+        """Why the target is not something that the model knows; "" if it is."""
+        quoted = float(np.sqrt(np.mean(self.used.weight * self.used.uncertainty**2)))
+        allowed = max(5 * self.model_error, 0.0025 * self.level, 2 * (self.stated_noise or quoted))
+        # The length that one prior draw in about 100,000 exceeds.
+        radius, longest = float(np.linalg.norm(self.z)), math.sqrt(len(self.z)) + 3.3
+        if self.misfit > allowed:
+            return f"the error, {self.misfit * 1e4:.1f} bp, is over the {allowed * 1e4:.1f} bp expected"
+        if radius > longest:
+            return f"|z| is {radius:.1f}, and the prior's draws stay under {longest:.1f}"
+        if self.outside.sum() > 0.25 * self.target.known.sum():
+            return (
+                f"{self.outside.sum()} of the points are beyond the model's maturities or strikes"
+            )
+        return ""

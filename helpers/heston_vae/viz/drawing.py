@@ -1,0 +1,47 @@
+"""A view on matplotlib axes, whose curves can be replaced while everything else holds still."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+
+from heston_vae.core.grid import Grid
+from heston_vae.core.surface import Surface
+from heston_vae.viz import camera, style
+from heston_vae.viz.views import Curves, View
+
+
+def _segments(curves: Curves) -> Any:
+    return np.stack([curves.x, curves.y], axis=-1)
+
+
+class Drawing:
+    def __init__(self, ax: Any, view: View, grid: Grid, limits: tuple[float, float]) -> None:
+        self.view, self.scale = view, style.maturity_scale(grid.days)
+        self.camera = camera.Camera(grid, limits) if view.kind == "surface" else None
+        self.layers = [LineCollection([], linewidths=1.4, zorder=3)]
+        if self.camera:
+            self.layers.append(LineCollection([], linewidths=0.6, colors=style.GREY))
+            lines, labels = self.camera.frame(view.labels[1])
+            ax.add_collection(LineCollection(_segments(lines), linewidths=0.6, colors="#cccccc"))
+            for x, y, text in labels:
+                ax.text(x, y, text, ha="center", va="center", fontsize=9)
+            ax.set(xlim=camera.EXTENT[0], ylim=camera.EXTENT[1])
+            ax.set_axis_off()
+        else:
+            span = (
+                (0, grid.days[-1]) if view.kind == "term_structure" else grid.log_moneyness[[0, -1]]
+            )
+            ax.set(xlim=span, ylim=limits, xlabel=view.labels[0], ylabel=view.labels[1])
+        if view.kind in ("smiles", "density"):
+            ax.figure.colorbar(self.scale, ax=ax, label=style.DAYS_LABEL)
+        for layer in self.layers:
+            ax.add_collection(layer, autolim=False)
+
+    def show(self, surface: Surface) -> None:
+        curves = self.view.curves(surface)
+        drawn = self.camera.wireframe(curves) if self.camera else (curves,)
+        for layer, lines in zip(self.layers, drawn, strict=True):
+            layer.set_segments(_segments(lines))
+        across = np.isnan(curves.days).all()
+        self.layers[0].set_color(style.BLUE if across else self.scale.to_rgba(curves.days))

@@ -1,0 +1,88 @@
+"""A latent path as a GIF."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import imageio.v3 as imageio
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from PIL import Image
+
+from heston_vae.core import checks, storage
+from heston_vae.core.storage import PathLike
+from heston_vae.latent.model import Model
+from heston_vae.viz import style
+from heston_vae.viz.drawing import Drawing
+from heston_vae.viz.views import View
+
+MAX_FRAMES = 3000
+_INCHES, _DPI = (6.4, 3.8), 90
+
+
+def _palette() -> Image.Image:
+    """Few colours keep the file small: greys for text, and the maturity scale at two strengths."""
+    greys = np.linspace(0, 1, 6)[:, None] * np.ones(3)
+    maturities = style.MATURITY_COLOURS(np.linspace(0, 1, 12))[:, :3]
+    colours = np.vstack([greys, maturities, 0.5 + 0.5 * maturities[1::2], to_rgb(style.BLUE)])
+    image = Image.new("P", (1, 1))
+    image.putpalette(np.round(255 * colours).astype(np.uint8).tobytes())
+    return image
+
+
+def export_gif(
+    model: Model,
+    latent_path: Any,
+    file: PathLike,
+    *,
+    view: str = "smiles",
+    quantity: str = "vol",
+    frame_seconds: float = 0.04,
+    captions: Sequence[str] | None = None,
+) -> Path:
+    """Write a looping GIF with a frame for each row of `latent_path`, and return its path.
+
+    `view` is "smiles", "surface", "term_structure" or "density"; `quantity` is "vol" or
+    "total_variance". `captions` gives each frame a title, in place of its number.
+    """
+    shown = View(view, quantity)
+    codes = model.checked_codes(latent_path, "latent_path").reshape(-1, model.latent_dims)
+    count = checks.whole("the number of frames", len(codes), 1, MAX_FRAMES)
+    hundredths = round(100 * float(checks.within("frame_seconds", frame_seconds, 0.02, 60)), 6)
+    if hundredths % 1:
+        raise ValueError(f"frame_seconds must be a multiple of 0.01 in a GIF, got {frame_seconds}")
+    captions = [f"step {n + 1} of {count}" for n in range(count)] if captions is None else captions
+    if len(captions) != count:
+        raise ValueError(
+            f"captions must have one text for each of {count} frames, got {len(captions)}"
+        )
+    surfaces = model.decode(codes)
+
+    with style.styled():
+        figure = Figure(_INCHES, _DPI)
+        canvas, ax = FigureCanvasAgg(figure), figure.subplots()
+        drawing = Drawing(ax, shown, model.grid, shown.limits(surfaces))
+        title = ax.set_title("Ag", parse_math=False)
+        canvas.draw()  # lays the figure out with room for a title
+        figure.set_layout_engine("none")
+        title.set_text("")
+        canvas.draw()
+    background, palette = canvas.copy_from_bbox(figure.bbox), _palette()
+
+    frames = np.empty((count, *canvas.get_width_height()[::-1]), np.uint8)
+    for n, caption in enumerate(captions):
+        canvas.restore_region(background)
+        drawing.show(surfaces[n])
+        title.set_text(caption)
+        for artist in (*reversed(drawing.layers), title):
+            ax.draw_artist(artist)
+        picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        frames[n] = picture.quantize(palette=palette, dither=Image.Dither.NONE)
+
+    with storage.atomic(file) as output:
+        timing = {"duration": 10 * int(hundredths), "loop": 0}
+        colours = {"palette": bytes(palette.getpalette() or []), "optimize": False}
+        imageio.imwrite(output, frames, extension=".gif", is_batch=True, **timing, **colours)
+    return Path(file)

@@ -1,0 +1,45 @@
+"""The one look that every picture shares."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, PowerNorm
+
+from heston_vae.core.checks import Array
+
+INK, GREY, BLUE, ORANGE, GREEN = "#222222", "#9a9a9a", "#2a6fb0", "#d9631e", "#2e8b57"
+# Viridis without its palest end, which is lost on white.
+MATURITY_COLOURS = ListedColormap(mpl.colormaps["viridis"](np.linspace(0, 0.9, 256)))
+STRIKE_LABEL = "log(strike / forward)"
+VOL_LABEL = "implied vol (%)"
+DAYS_LABEL = "days to expiry"
+
+SETTINGS: Any = {
+    "figure.figsize": (8, 4.2),
+    "figure.dpi": 90,
+    "figure.constrained_layout.use": True,
+    "font.size": 11,
+    "axes.titlesize": 11,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": mpl.cycler(color=[BLUE, ORANGE, GREEN, "#8250a8", GREY]),
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+}
+
+
+def use_style() -> None:
+    """Give this look to every later matplotlib figure."""
+    mpl.rcParams.update(SETTINGS)
+
+
+def styled() -> AbstractContextManager[None]:
+    return mpl.rc_context(SETTINGS)
+
+
+def maturity_scale(days: Array) -> ScalarMappable:
+    """Maps days to colours, evenly in √days."""
+    return ScalarMappable(PowerNorm(0.5, 0, float(np.max(days))), MATURITY_COLOURS)
