@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from heston_vae.core.checks import Array
+from heston_vae.core.grid import DAYS_PER_YEAR
 from heston_vae.core.surface import Surface
 
 
@@ -28,6 +29,12 @@ class Target(NamedTuple):
     def level(self) -> float:
         """A typical vol, by which errors are made relative."""
         return float(np.median(self.vol[self.known]))
+
+    @property
+    def distance(self) -> Array:
+        """From the forward, in standard deviations at each point's own vol; NaN for a hole."""
+        spread = np.where(self.known, self.vol, np.nan) * np.sqrt(self.days / DAYS_PER_YEAR)
+        return self.log_moneyness / spread
 
     def rmse(self, vols: Array) -> float:
         """Unweighted, over the points that both know."""

@@ -10,10 +10,11 @@ from heston_vae.core.storage import PathLike
 from heston_vae.latent.article import ArticleModel
 from heston_vae.latent.model import Model
 from heston_vae.latent.network import Network
+from heston_vae.latent.smooth.model import SmoothModel
 
 WEIGHTS = Path(__file__).parent / "weights"
 SHIPPED = ("heston", "market")
-ARCHITECTURES = {kind.architecture: kind for kind in (ArticleModel,)}
+ARCHITECTURES = {kind.architecture: kind for kind in (SmoothModel, ArticleModel)}
 
 
 def load_model(name: PathLike = "heston") -> Model:

@@ -48,6 +48,11 @@ class Model(ABC):
         return len(self.decoder.layers[0]) - 1
 
     @property
+    def longest_code(self) -> float:
+        """The |z| that about one draw in 100,000 from the prior exceeds."""
+        return self.latent_dims**0.5 + 3.3
+
+    @property
     def labels(self) -> list[str]:
         return [axis["label"] for axis in self.axes] or [
             f"z{n + 1}" for n in range(self.latent_dims)

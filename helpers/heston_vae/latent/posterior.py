@@ -125,8 +125,7 @@ class Posterior:
         """Why the target is not something that the model knows; "" if it is."""
         quoted = float(np.sqrt(np.mean(self.used.weight * self.used.uncertainty**2)))
         allowed = max(5 * self.model_error, 0.0025 * self.level, 2 * (self.stated_noise or quoted))
-        # The length that one prior draw in about 100,000 exceeds.
-        radius, longest = float(np.linalg.norm(self.z)), math.sqrt(len(self.z)) + 3.3
+        radius, longest = float(np.linalg.norm(self.z)), self.model.longest_code
         if self.misfit > allowed:
             return f"the error, {self.misfit * 1e4:.1f} bp, is over the {allowed * 1e4:.1f} bp expected"
         if radius > longest:

@@ -1,26 +1,107 @@
-"""`train`: checks what was asked for, and hands it to an architecture."""
+"""`train`: checks what was asked for, makes targets of it, and hands them to an architecture."""
 
 from typing import Any
 
-from heston_vae.core import checks, storage
-from heston_vae.core.surface import Surface
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from heston_vae.core import checks
+from heston_vae.core.grid import Grid
+from heston_vae.core.params import Box
+from heston_vae.core.surface import Surface, interpolate
+from heston_vae.core.target import Target, as_targets
 from heston_vae.latent.model import Model
+from heston_vae.latent.smooth.model import WIDEST_REACH
 from heston_vae.latent.train_article import train_article
+from heston_vae.latent.train_smooth import train_smooth
 from heston_vae.latent.training import Options, torch_device
+from heston_vae.pricing.fourier import fourier_surface
+
+ARCHITECTURES = ("arbitrage-free", "article")
+BOX_SURFACES = 4096
+MIN_SURFACES, MAX_SURFACES = 8, 50_000
+MAX_LATENTS = 32
 
 
+@threadpool_limits.wrap(1, "blas")  # many small products, already spread over our own threads
 def train(
     data: Any,
     seed: int = 0,
     *,
-    architecture: str = "article",
-    latent_dims: int = 4,
+    architecture: str = "arbitrage-free",
+    latent_dims: int | None = None,
     beta: float = 1.0,
     steps: int | None = None,
+    grid: Grid | None = None,
     device: str = "auto",
     progress: bool = True,
 ) -> Model:
-    options = Options(seed, latent_dims, beta, steps, torch_device(device), progress)
-    model = train_article(data, options)
-    model.settings |= options._asdict()
+    """Train a VAE. The same seed gives the same model, and an interrupt returns the best so far.
+
+    data: a `Box` of Heston parameters, a batch of surfaces (noise and holes allowed), or a list of
+        `Quotes`, one per day.
+    architecture: "arbitrage-free", or "article" for the article's network.
+    latent_dims: by default 4; the number of free parameters for a box; 8 for quotes.
+    beta: the weight of the KL term. More gives smoother codes and looser fits.
+    steps: optimiser steps, if not the architecture's own number.
+    grid: where the model shows its surfaces; by default the data's, or the article's for a box.
+    """
+    checks.one_of("architecture", architecture, ARCHITECTURES)
+    if latent_dims is None:
+        latent_dims = len(data.free) if isinstance(data, Box) else 4 if isinstance(data, Surface) else 8
+    options = Options(
+        checks.random_seed(seed),
+        checks.whole("latent_dims", latent_dims, 1, MAX_LATENTS),
+        float(checks.positive("beta", beta)),
+        None if steps is None else checks.whole("steps", steps, 10, 10**8),
+        torch_device(device),
+        progress,
+    )
+    if grid is not None:
+        checks.instance("grid", grid, Grid)
+    if isinstance(data, Box):
+        grid = grid or Grid.article()
+        priced = grid if architecture == "article" else _widened(grid, data)
+        # Random draws almost never land on an edge or a corner, where the surfaces are most extreme.
+        sets = data.sample(BOX_SURFACES, seed), data.lattice(3 if len(data.free) < 5 else 2)
+        data = Surface.concatenate([fourier_surface(params, priced) for params in sets])
+
+    targets = _targets(data)
+    model: Model
+    if architecture == "article":
+        checks.instance("data for the article's network", data, Surface)
+        model = train_article(data, options)
+    elif isinstance(data, Surface):
+        model = train_smooth(targets, grid or data.grid, _usually_known(data, grid or data.grid), options)
+    else:
+        model = train_smooth(targets, grid, None, options)
+    model.settings |= options._asdict() | {"surfaces": len(targets)}
     return model
+
+
+def _widened(grid: Grid, box: Box) -> Grid:
+    """With earlier maturities and further strikes, so that the model is right beyond its grid too."""
+    k = grid.log_moneyness
+    reach = 5 * np.sqrt(max(box.v0[1], box.theta[1]) * grid.years[-1])
+    wings = np.linspace(-reach, reach, 25)
+    early = grid.days[0] * np.array([1 / 6, 1 / 3, 0.6, 1.5])
+    days = np.union1d(grid.days, early[early < grid.days[-1]])
+    return Grid(days, np.union1d(k, wings[(wings < k[0]) | (wings > k[-1])]))
+
+
+def _targets(data: Any) -> list[Target]:
+    if not isinstance(data, Surface | list | tuple):
+        raise ValueError(
+            f"data must be a Box, a batch of surfaces or a list of Quotes, got {type(data).__name__}"
+        )
+    count = data.vols.size // data.grid.size if isinstance(data, Surface) else len(data)
+    checks.whole("the number of surfaces in data", count, MIN_SURFACES, MAX_SURFACES)
+    parts = [data] if isinstance(data, Surface) else data
+    targets = [target for part in parts for target in as_targets(part)[0]]
+    return [target.select(np.abs(target.distance) < WIDEST_REACH[1]) for target in targets]
+
+
+def _usually_known(data: Surface, grid: Grid) -> Any:
+    """The points of `grid` at which most of the data has a vol."""
+    known = np.mean(data.vols.reshape(-1, *data.grid.shape) > 0, axis=0)
+    return interpolate(data.grid, known, *grid.points()).reshape(grid.shape) > 0.5

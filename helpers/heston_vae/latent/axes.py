@@ -1,0 +1,60 @@
+"""Turning the latent axes towards things that a trader would name.
+
+N(0, I) looks the same from every direction, so the codes can be rotated at no cost.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from heston_vae.core.checks import Array
+from heston_vae.core.grid import DAYS_PER_YEAR
+from heston_vae.core.surface import Surface
+
+FEATURES = ("level", "skew", "curvature", "term slope")
+
+
+def shape_features(surface: Surface) -> Array:
+    """(..., 4), in decimal vol, at half the longest maturity or half a year if that is sooner.
+
+    Level is the at-the-money vol. Skew is the vol half a standard deviation above the forward less
+    the vol as far below; curvature is their mean less the level. Term slope is the at-the-money vol
+    at twice that maturity less the one at a quarter of it.
+    """
+    days = min(surface.grid.days[-1], DAYS_PER_YEAR) / 2
+    features = []
+    for one in _flattened(surface):
+        early, level, late = one.at([days / 4, days, 2 * days], 0.0)
+        wing = 0.5 * level * np.sqrt(days / DAYS_PER_YEAR)
+        put, call = one.at(days, [-wing, wing])
+        features.append([level, call - put, (put + call) / 2 - level, late - early])
+    return np.reshape(features, (*surface.batch_shape, len(FEATURES)))
+
+
+def _flattened(surface: Any) -> list[Surface]:
+    return [one for part in surface for one in _flattened(part)] if surface.batch_shape else [surface]
+
+
+def meaningful_axes(codes: Array, surfaces: Surface) -> tuple[Array, list[dict[str, Any]]]:
+    """The rotation, codes @ rotation, that best lines the first latents up with `FEATURES`.
+
+    Also each new axis's label, its effect on every feature per unit of z, and its correlation with
+    the feature that it is named after. Further axes are ordered by how much they move the vols.
+    """
+    features = shape_features(surfaces)
+    effects = np.linalg.lstsq(codes, features - features.mean(axis=0))[0]  # (latents, features)
+    named = min(codes.shape[1], len(FEATURES))
+    spreads = features.std(axis=0) + 1e-12
+    left, _, right = np.linalg.svd((effects / spreads)[:, :named])
+    spare = left[:, named:]
+    moves = np.linalg.lstsq(codes, np.log(surfaces.vols).reshape(len(codes), -1))[0]
+    order = np.linalg.eigh(spare.T @ moves @ moves.T @ spare)[1][:, ::-1]
+    rotation = np.hstack([left[:, :named] @ right, spare @ order])
+
+    axes = []
+    for n, effect in enumerate(rotation.T @ effects):
+        axis = {"label": f"detail {n - named + 1}", "effects": dict(zip(FEATURES, effect.tolist(), strict=True))}
+        if n < named:
+            axis |= {"label": FEATURES[n], "correlation": float(effect[n] / spreads[n])}
+        axes.append(axis)
+    return rotation, axes
