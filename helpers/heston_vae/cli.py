@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+from heston_vae.latent.loading import SHIPPED
 from heston_vae.pricing.device import DEVICES
 from heston_vae.study import PRESETS
 
@@ -67,6 +68,15 @@ def copy_notebooks(options: argparse.Namespace) -> None:
     print(f"The notebooks are in {folder}. Open them with `jupyter lab`.")
 
 
+def train(options: argparse.Namespace) -> None:
+    from heston_vae.market.shipped import train_shipped
+
+    options.file.expanduser().parent.mkdir(parents=True, exist_ok=True)  # fail now, not afterwards
+    model = train_shipped(options.name, options.seed, options.device)
+    model.save(options.file)
+    print(f"{model} is in {options.file}; its held-out error is {model.error:.3%} of the vol")
+
+
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="heston-vae")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
@@ -77,13 +87,20 @@ def parser() -> argparse.ArgumentParser:
     )
     run.add_argument("--preset", choices=PRESETS, default="full")
     run.add_argument("--outputs", type=Path, default=Path("outputs"), help="folder for the results")
-    run.add_argument("--seed", type=int, default=0)
-    run.add_argument("--device", choices=DEVICES, default="auto")
     run.set_defaults(command=reproduce)
 
     copy = commands.add_parser("notebooks", help="copy the notebooks to a folder, for JupyterLab")
     copy.add_argument("folder", type=Path)
     copy.set_defaults(command=copy_notebooks)
+
+    fit = commands.add_parser("train", help="train a shipped model again")
+    fit.add_argument("name", choices=SHIPPED)
+    fit.add_argument("file", type=Path, help="where to save it")
+    fit.set_defaults(command=train)
+
+    for command in (run, fit):
+        command.add_argument("--seed", type=int, default=0)
+        command.add_argument("--device", choices=DEVICES, default="auto")
     return top
 
 

@@ -91,6 +91,8 @@ def _improve(k: float, s: float, target: float, complement: bool) -> float:
     bend = newton * (h * h - 0.25 * s * s)
     second = bend - miss
     third = second * (second - miss) - newton * newton * (3.0 * h * h + 0.25 * s * s)
+    if h > 300:  # those cancel this far out, where the log share is simply -h² / 2
+        second, third = -3.0 * newton, 12.0 * newton * newton
     gain = (1.0 + 0.5 * second) / (1.0 + second + third / 6.0)
     return s + s * newton * (gain if 0.3 < gain < 3.0 else 1.0)
 

@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core.cgutils import unpack_tuple
 from numba.core.types import UniTuple, void
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 from heston_vae.core.jit import inline
 
@@ -70,9 +70,17 @@ polynomial_and_secant: Any = _polynomial
 """(p(x), (p(x) - p(y)) / (x - y)) for a tuple of coefficients, highest power first."""
 
 
-@inline
-def polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    return polynomial_and_secant(coefficients, x, x)[0]
+def polynomial(coefficients: Any, x: Any) -> Any:
+    """This body is for Numba's CUDA simulator, which runs kernels as plain Python."""
+    return np.polyval(coefficients, x)
+
+
+@overload(polynomial, jit_options={"forceinline": True})
+def _compiled_polynomial(coefficients: Any, x: Any) -> Any:
+    def unrolled(coefficients: Any, x: Any) -> Any:
+        return polynomial_and_secant(coefficients, x, x)[0]
+
+    return unrolled
 
 
 @intrinsic

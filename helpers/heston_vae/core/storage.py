@@ -3,8 +3,6 @@
 import json
 import os
 import uuid
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
@@ -47,7 +45,7 @@ def atomic(path: PathLike) -> Iterator[Any]:
 
 
 def write(path: PathLike, kind: str, header: dict[str, Any], arrays: dict[str, Any]) -> None:
-    text = json.dumps({"format": FORMAT, "version": VERSION, "kind": kind, **header})
+    text = json.dumps({"format": FORMAT, "version": VERSION, "kind": kind, "arrays": [*arrays], **header})
     with atomic(path) as file:
         np.savez(file, header=np.array(text), allow_pickle=False, **arrays)
 
@@ -55,8 +53,9 @@ def write(path: PathLike, kind: str, header: dict[str, Any], arrays: dict[str, A
 @contextmanager
 def read(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """The header and arrays of a file. What fails inside the block is blamed on the file."""
+    file = Path(path).expanduser().open("rb")  # noqa: SIM115  (a missing file is not a damaged one)
     try:
-        with Path(path).expanduser().open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        with file, np.lib.npyio.NpzFile(file) as archive:
             size = sum(member.file_size for member in archive.zip.infolist())  # type: ignore[union-attr]
             if size > MAX_BYTES:
                 raise ValueError(f"it holds {size:,} bytes, and the limit is {MAX_BYTES:,}")
@@ -70,10 +69,10 @@ def read(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, 
                 )
             if header["kind"] != kind:
                 raise ValueError(f"it holds a {header['kind']}")
-            yield header, {name: archive[name] for name in archive.files if name != "header"}
+            yield header, {name: archive[name] for name in header["arrays"]}
     except NewerFormatError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+    except Exception as error:  # zipfile, zlib, NumPy and json raise a dozen kinds between them
         raise StoredFileError(f"{path} is damaged or is not a {FORMAT} {kind}: {error}") from error
 
 

@@ -17,17 +17,13 @@ from heston_vae.latent.training import Options, Problem, Recipe, optimise
 
 HELD_OUT = 0.1
 MAX_MATURITIES = 48
-RECIPE = Recipe(
-    encoder=((64, "silu"),) * 3,
-    decoder=((64, "silu"),) * 3,
-    steps=20_000,
-    batch=256,
-    rate=0.004,
-    skip=True,
-    warm_kl=300.0,
-)
 # At beta 1, a nat of KL costs as much as a root-mean-square error of this share of the data's spread.
-RESOLUTION = 0.002
+RESOLUTION = 0.006
+
+
+def _recipe(latent_dims: int) -> Recipe:
+    hidden = ((max(64, 10 * latent_dims), "silu"),) * 3
+    return Recipe(hidden, hidden, steps=25_000, batch=256, rate=0.008, skip=True, warm_kl=1000.0)
 
 
 def _maturities(targets: list[Target]) -> Array:
@@ -51,7 +47,7 @@ def train_smooth(targets: list[Target], grid: Grid | None, mask: Any, options: O
     grid = grid or _covering_grid(targets, maturities)
     maturities = np.append(maturities, grid.days[-1:][grid.days[-1:] > maturities[-1]])
     least_noise = 2e-3 if mask is None else 1e-4
-    data = dataset.build(targets, maturities, 24 + 3 * dims, least_noise, options.progress)
+    data = dataset.build(targets, maturities, 40 + 2 * dims, least_noise, options.progress)
 
     if mask is None:
         mask, features = np.zeros(grid.shape, bool), data.outputs
@@ -64,7 +60,7 @@ def train_smooth(targets: list[Target], grid: Grid | None, mask: Any, options: O
     held_out = max(round(HELD_OUT * len(targets)), 1)
     kl_weight = options.beta * (RESOLUTION * spread) ** 2
     inputs = features @ matrix + shift
-    trained = optimise(Problem(inputs, data.outputs, data.metric, data.floor, kl_weight, held_out), RECIPE, options)
+    trained = optimise(Problem(inputs, data.outputs, data.metric, data.floor, kl_weight, held_out), _recipe(dims), options)
 
     # Give the codes exactly the prior's mean and covariance.
     encoder = trained.encoder.then(np.eye(2 * dims, dims))

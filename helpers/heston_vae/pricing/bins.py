@@ -22,7 +22,7 @@ def sort_key(value: Any) -> Any:
 @inline
 def first_bin(key: Any, table: Any) -> Any:
     """How many strikes are below a key, unless its cell is crowded with several."""
-    return uint64(uint32(table[key >> uint32(16)] + key) >> uint32(16))
+    return uint64(uint32(uint64(table[key >> uint32(16)]) + key) >> uint32(16))
 
 
 @inline

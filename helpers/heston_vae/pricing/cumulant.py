@@ -31,7 +31,8 @@ def _terms(params: Any, years: float, z: complex) -> Any:
     """q, d, E, r, w, 1 / G and log(G) / w."""
     _, kappa, _, sigma, rho = params
     q, b = z * (z - 1.0), kappa - scaled(z, rho * sigma)
-    d = simd.complex_sqrt(b * b - scaled(q, sigma * sigma))
+    linear, quadratic = sigma * (sigma - 2 * kappa * rho), sigma * sigma * (1 - rho) * (1 + rho)
+    d = simd.complex_sqrt(kappa * kappa + z * (linear - scaled(z, quadratic)))
     e = -simd.complex_expm1(scaled(d, -years)) * reciprocal(d)
     aligned = b.real * d.real + b.imag * d.imag >= 0  # then b + d is the sum that does not cancel
     r = (q if aligned else b - d) * reciprocal(b + d if aligned else complex(sigma * sigma))

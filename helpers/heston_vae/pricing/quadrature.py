@@ -195,6 +195,7 @@ def price_smiles(
                     strikes, crossing.power, peak, count, work, factors, tolerance, results
                 )
                 if not done and attempt == _ATTEMPTS:
-                    results[0], done = math.nan, 1
+                    # The height bounds the price, which is exactly zero past the spot's reach at |rho| = 1.
+                    results[0], done = -math.inf if crossing.height < -800 else math.nan, 1
                 strikes, results = strikes[done:], results[done:]
                 attempt = 0 if done else attempt + 1

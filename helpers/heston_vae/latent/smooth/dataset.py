@@ -20,7 +20,7 @@ from heston_vae.latent.smooth.projection import project
 
 _PROBES = 16
 # An error of 1 in every coefficient counts as this relative vol error, seen by the quotes or not.
-_UNSEEN_ERROR = 0.003
+_UNSEEN_ERROR = 0.01
 
 
 class Dataset(NamedTuple):

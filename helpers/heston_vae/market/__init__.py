@@ -1,0 +1,1 @@
+"""Real quotes: files, forwards, the market model and QuantLib export."""

@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import hypothesis
+import matplotlib
+import pytest
+
+import heston_vae as hv
+
+matplotlib.use("Agg")
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Outside data, whose terms keep it out of the repository."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("../shared/data is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def grid():
+    return hv.Grid.article()
+
+
+@pytest.fixture(scope="session")
+def params():
+    return hv.Heston(v0=0.05, kappa=0.5, theta=0.0325, sigma=0.3, rho=-0.5)
+
+
+@pytest.fixture(scope="session")
+def model():
+    return hv.load_model("heston")
+
+
+@pytest.fixture(scope="session")
+def market():
+    return hv.load_model("market")
+
+
+@pytest.fixture(scope="session")
+def lattice_surfaces(grid):
+    return hv.monte_carlo_surface(hv.Box.article().lattice(3), grid, paths=2**15)
+
+
+@pytest.fixture(scope="session")
+def article(lattice_surfaces):
+    return hv.train(lattice_surfaces, architecture="article", steps=500)

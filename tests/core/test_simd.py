@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from numba import njit
+
+from heston_vae.core import simd
+
+RNG = np.random.default_rng(0)
+WIDE = np.concatenate([RNG.uniform(-700, 700, 2000), RNG.normal(size=2000) * np.logspace(-20, 0, 2000)])
+PLANE = (RNG.normal(size=4000) + 1j * RNG.normal(size=4000)) * np.logspace(-3, 1, 4000)
+
+
+@pytest.mark.parametrize(
+    ("ours", "numpys", "inputs"),
+    [
+        (simd.exp, np.exp, WIDE),
+        (simd.expm1, np.expm1, WIDE),
+        (simd.log, np.log, np.append(np.exp(WIDE), [5e-324, 1e-310])),
+        (simd.complex_sqrt, np.sqrt, PLANE),
+        (simd.complex_expm1, np.expm1, PLANE),
+        (simd.complex_log1p, lambda z: np.log(1 + z.astype(np.clongdouble)), PLANE),
+    ],
+)
+def test_matches_numpy(ours, numpys, inputs):
+    compiled = njit(lambda x: ours(x))
+    np.testing.assert_allclose([compiled(x) for x in inputs], numpys(inputs), rtol=3e-15)
+
+
+def test_sine_and_cosine():
+    compiled = njit(lambda x: simd.sincos(x))
+    expected = np.column_stack([np.sin(WIDE), np.cos(WIDE)])
+    np.testing.assert_allclose([compiled(x) for x in WIDE], expected, rtol=0, atol=4e-16)
