@@ -20,6 +20,8 @@ _HOMES = {
     "latent.loading": ["load_model"],
     "latent.train": ["train"],
     "latent.walks": ["morph", "random_walk", "typical_walk"],
+    "market.quantlib": ["to_quantlib", "to_quantlib_process"],
+    "market.reading": ["read_history", "read_quotes"],
     "pricing.calibration": ["calibrate"],
     "pricing.fourier": ["fourier_surface", "price"],
     "pricing.monte_carlo": ["monte_carlo_surface"],

@@ -63,6 +63,16 @@ class Quotes:
             return np.full(len(self), default)
         return np.array(self.table[name], dtype=float)
 
+    def days_until(self, expiry: Any) -> Array:
+        """Days from the quotes' date to the close on each date. Numbers are days already."""
+        given = np.asarray(expiry)
+        if given.dtype.kind in "iuf":
+            return given.astype(float)
+        if self.date is None:
+            raise ValueError(f"expiry must be a number of days, since the quotes have no date; got {expiry!r}")
+        dates = pd.to_datetime(given.ravel(), format="ISO8601").normalize()
+        return np.array((dates - pd.Timestamp(self.date)).days, float).reshape(given.shape)
+
     def forward(self, days: Any) -> Array:
         """The forward at any maturity; 1 if the quotes have neither forwards nor a spot."""
         return self._curve("forward", days, self.spot)

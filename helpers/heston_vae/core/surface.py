@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from heston_vae.core import checks, storage
+from heston_vae.core import black, checks, storage
 from heston_vae.core.checks import Array
-from heston_vae.core.grid import Grid
+from heston_vae.core.grid import DAYS_PER_YEAR, Grid
 from heston_vae.core.storage import PathLike
 
 
@@ -96,6 +96,13 @@ class Surface:
         )
         variance = self.vols**2 * grid.days[:, None]
         return np.sqrt(interpolate(grid, variance, days, k) / days)
+
+    def price(self, days: Any, log_moneyness: Any, call: Any = True) -> Array:
+        """Undiscounted option prices, over the forward."""
+        total_vols = self.at(days, log_moneyness) * np.sqrt(np.divide(days, DAYS_PER_YEAR))
+        k = np.asarray(log_moneyness, float)
+        log_otm = black.log_otm_price(k, total_vols)
+        return black.option_price(log_otm, np.ones(()), np.exp(k), checks.flags("call", call))
 
     def to_frame(self) -> Any:
         """A table with a row per point: days, log_moneyness, vol; and `surface` for a batch."""

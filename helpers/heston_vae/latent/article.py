@@ -17,6 +17,7 @@ class ArticleModel(Model):
     """Its surfaces are NaN off the mask, and nothing keeps them free of arbitrage."""
 
     architecture: ClassVar[str] = "article"
+    independent_quotes: ClassVar[float] = np.inf  # the article fits by plain least squares
     kinked: ClassVar[bool] = True
 
     mask: Any

@@ -13,8 +13,10 @@ from heston_vae.core.progress import track
 from heston_vae.core.surface import Surface
 from heston_vae.core.target import as_targets
 from heston_vae.latent.posterior import Posterior
+from heston_vae.latent.smooth.surface import SmoothSurface
 
 if TYPE_CHECKING:
+    from heston_vae.core.quotes import Quotes
     from heston_vae.latent.model import Model
 
 MAX_DRAWS = 10_000
@@ -73,6 +75,21 @@ class Fit:
             return f"Fit({text}, {self.in_range.sum():,} of {self.in_range.size:,} in range)"
         return f"Fit({text}, {'in range' if self.in_range else 'NOT in range: ' + self.doubt})"
 
+    @cached_property
+    def quotes(self) -> "Quotes":
+        """The target as quotes, with their date, forwards and discount factors."""
+        from heston_vae.core.quotes import Quotes
+
+        if isinstance(self.target, Surface):
+            return Quotes(self.target.to_frame().query("vol > 0"))
+        return self.target
+
+    def price(self, strike: Any, expiry: Any, call: Any = True) -> Array:
+        """European option prices in the quotes' currency. `expiry` is a date, or a number of days."""
+        days = self.quotes.days_until(expiry)
+        strike, forward = checks.positive("strike", strike), self.quotes.forward(days)
+        return self.quotes.discount(days) * forward * self.surface.price(days, np.log(strike / forward), call)
+
     def sample(self, n: int, seed: int = 0) -> Surface:
         """n surfaces from the posterior, along a new first axis."""
         n = checks.whole("n", n, 1, MAX_DRAWS)
@@ -95,3 +112,34 @@ class Fit:
         low, middle, high = np.quantile(vols, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0)
         own = NormalDist().inv_cdf((1 + level) / 2) * self.model.error * middle
         return middle - np.hypot(middle - low, own), middle + np.hypot(high - middle, own)
+
+    def refine(self) -> "Fit":
+        """A new fit, freed from the decoder to go through bid and ask; or through the mids.
+
+        It is still smooth and free of arbitrage, so quotes that hold arbitrage cannot all be met.
+        `z` and `in_range` stay those of the latent fit.
+        """
+        return RefinedFit(self)
+
+
+class RefinedFit(Fit):
+    def __init__(self, fit: Fit) -> None:
+        from heston_vae.latent.smooth.refine import refine
+
+        start = fit.model.decode(fit.z)
+        if not isinstance(start, SmoothSurface) or start.batch_shape:
+            raise ValueError(f"refine needs one target and an arbitrage-free model, got {start}")
+        vars(self).update(vars(fit))
+        self._start, target = start, self._posteriors[0].target
+        reached = target.days <= start.maturities[-1]
+        self.surface = refine(start, target.select(reached & target.known & (target.weight > 0)))
+        vols = np.full(len(reached), np.nan)
+        vols[reached] = self.surface.at(target.days[reached], target.log_moneyness[reached])
+        self.vols, self.rmse = vols.reshape(self._point_shape), target.rmse(vols)
+        self.outside = (target.known & ~reached).reshape(self._point_shape)
+
+    def sample(self, n: int, seed: int = 0) -> Surface:
+        """The latent fit's posterior surfaces, each given the same adjustment as its mode."""
+        from heston_vae.latent.smooth.refine import carry_over
+
+        return carry_over(super().sample(n, seed), self._start, self.surface)

@@ -31,6 +31,7 @@ class Model(ABC):
     """A VAE of vol surfaces, with latent codes z ~ N(0, I). From `train` or `load_model`."""
 
     architecture: ClassVar[str]
+    independent_quotes: ClassVar[float] = 150  # the most that one target counts as, unless its noise is given
     kinked: ClassVar[bool] = (
         False  # a decoder with kinks has local minima, so fits try several starts
     )

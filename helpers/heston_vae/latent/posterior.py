@@ -35,6 +35,8 @@ class Posterior:
         self.used = target if used.all() else target.select(used)
         self.level = self.used.level
         self.model_error = max(model.error, 1e-6) * self.level
+        # At a few points a fit can do much better than the model's error over a whole surface.
+        self._least_noise = 0.2 * self.model_error
         self._root_weight = np.sqrt(self.used.weight)
         observe = model.observer(self.used)
 
@@ -43,9 +45,7 @@ class Posterior:
         self.noise = 0.0
         for _ in range(5):
             updated = (
-                self._likely_noise(z, seen)
-                if noise is None
-                else math.hypot(noise, self.model_error)
+                self._likely_noise(z, seen) if noise is None else math.hypot(noise, self._least_noise)
             )
             if 0.75 < self.noise / updated < 1.33:
                 break
@@ -77,13 +77,15 @@ class Posterior:
         jacobian = seen.jacobian * self._root_weight[:, None]
         data = jacobian @ z - seen.residuals * self._root_weight
         strengths, directions = np.linalg.eigh(jacobian.T @ jacobian)
-        noises = self.model_error ** (1 - _NOISE_LADDER) * self.level**_NOISE_LADDER
+        noises = self._least_noise ** (1 - _NOISE_LADDER) * self.level**_NOISE_LADDER
         totals = np.maximum(strengths, 0) + noises[:, None] ** 2
         explained = np.sum((data @ jacobian @ directions) ** 2 / totals, axis=1)
         deviance = (data @ data - explained) / noises**2 + np.log(totals).sum(axis=1)
         deviance += 2 * (len(data) - len(z)) * np.log(noises)
         odds = np.exp((deviance.min() - deviance) / 2)
-        return float(np.exp(odds @ np.log(noises) / odds.sum()))
+        # Errors of neighbouring quotes go together, so a dense chain says less than its size suggests.
+        crowding = max(len(data) / self.model.independent_quotes, 1.0)
+        return float(np.exp(odds @ np.log(noises) / odds.sum()) * math.sqrt(crowding))
 
     def _descend(
         self, observe: Any, z: Array, seen: "Observation", shift: Any = 0.0, centre: Any = 0.0

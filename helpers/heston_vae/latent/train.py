@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from heston_vae.core import checks
 from heston_vae.core.grid import Grid
-from heston_vae.core.params import Box
+from heston_vae.core.params import LIMITS, Box, Heston
 from heston_vae.core.surface import Surface, interpolate
 from heston_vae.core.target import Target, as_targets
 from heston_vae.latent.model import Model
@@ -21,6 +21,7 @@ ARCHITECTURES = ("arbitrage-free", "article")
 BOX_SURFACES = 4096
 MIN_SURFACES, MAX_SURFACES = 8, 50_000
 MAX_LATENTS = 32
+_MARGIN = 0.015
 
 
 @threadpool_limits.wrap(1, "blas")  # many small products, already spread over our own threads
@@ -61,10 +62,8 @@ def train(
         checks.instance("grid", grid, Grid)
     if isinstance(data, Box):
         grid = grid or Grid.article()
-        priced = grid if architecture == "article" else _widened(grid, data)
-        # Random draws almost never land on an edge or a corner, where the surfaces are most extreme.
-        sets = data.sample(BOX_SURFACES, seed), data.lattice(3 if len(data.free) < 5 else 2)
-        data = Surface.concatenate([fourier_surface(params, priced) for params in sets])
+        plain = architecture == "article"
+        data = fourier_surface(data.sample(BOX_SURFACES, seed), grid) if plain else _priced(data, grid, seed)
 
     targets = _targets(data)
     model: Model
@@ -79,14 +78,26 @@ def train(
     return model
 
 
-def _widened(grid: Grid, box: Box) -> Grid:
-    """With earlier maturities and further strikes, so that the model is right beyond its grid too."""
+def _priced(box: Box, grid: Grid, seed: int) -> Surface:
+    """Surfaces from a little beyond the box and the grid, so that the model is right at their edges."""
+    margin = {name: _MARGIN * (high - low) for name, (low, high) in box.ranges.items()}
+    wider = {
+        name: np.clip([low - margin[name], high + margin[name]], *LIMITS[name]) for name, (low, high) in box.ranges.items()
+    }
+    for name in ("v0", "theta"):  # a variance near zero is a different kind of surface
+        wider[name][0] = max(wider[name][0], box.ranges[name][0] / 1.5)
+    # Random draws almost never land in a corner, where the surfaces are most extreme.
+    rows = np.vstack([Box(**wider).sample(BOX_SURFACES, seed).rows(), box.lattice(2).rows()])
+
     k = grid.log_moneyness
-    reach = 5 * np.sqrt(max(box.v0[1], box.theta[1]) * grid.years[-1])
-    wings = np.linspace(-reach, reach, 25)
+    wings = np.linspace(-5, 5, 25) * np.sqrt(max(box.v0[1], box.theta[1]) * grid.years[-1])
     early = grid.days[0] * np.array([1 / 6, 1 / 3, 0.6, 1.5])
     days = np.union1d(grid.days, early[early < grid.days[-1]])
-    return Grid(days, np.union1d(k, wings[(wings < k[0]) | (wings > k[-1])]))
+    surfaces = fourier_surface(Heston(*rows.T), Grid(days, np.union1d(k, wings[(wings < k[0]) | (wings > k[-1])])))
+    strikes = surfaces.grid.log_moneyness
+    on_grid = np.isin(days, grid.days)[:, None] & np.isin(strikes, k)
+    surfaces.vols[~on_grid & (strikes**2 > 8**2 * surfaces.total_variance)] = np.nan
+    return surfaces
 
 
 def _targets(data: Any) -> list[Target]:

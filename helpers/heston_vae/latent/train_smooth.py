@@ -18,7 +18,7 @@ from heston_vae.latent.training import Options, Problem, Recipe, optimise
 HELD_OUT = 0.1
 MAX_MATURITIES = 48
 # At beta 1, a nat of KL costs as much as a root-mean-square error of this share of the data's spread.
-RESOLUTION = 0.006
+RESOLUTION = 0.005
 
 
 def _recipe(latent_dims: int) -> Recipe:

@@ -136,10 +136,16 @@ def coefficient_stencil(laws: Laws) -> tuple[Any, Array]:
     return indices.clip(0, rates.size - 1), weights.reshape(-1, 4)
 
 
+def coefficients_of(controls: Array) -> Array:
+    """The inverse of `laws_from`, for laws that are free of arbitrage."""
+    shifts = _as_shifts(basis(), np.ascontiguousarray((controls[:-1] - controls[1:]).T)).T
+    gaps = np.maximum(np.diff(controls[:-1]), 1e-300)
+    rates = np.vstack([shifts / gaps, np.diff(np.log(controls[-1]))])
+    return clipped(np.log(np.maximum(rates, 1e-300)))
+
+
 def plain_coefficients(total_vols: Array) -> Array:
     """Those of a nearly flat surface: lognormal in the body, with tails that grow only as a power."""
-    spline, places = basis(), (ALL_KNOTS[1:] + ALL_KNOTS[:-1]) / 2
-    logs = 3 * np.arcsinh(total_vols[:, None] * places / 3)
-    controls = np.exp(logs) / (np.exp(logs) @ spline.weights)[:, None]
-    shifts = _as_shifts(spline, np.ascontiguousarray((controls[:-1] - controls[1:]).T)).T
-    return np.log(np.vstack([shifts / np.diff(controls[:-1]), np.diff(logs[-1])]))
+    places = (ALL_KNOTS[1:] + ALL_KNOTS[:-1]) / 2
+    controls = np.exp(3 * np.arcsinh(total_vols[:, None] * places / 3))
+    return coefficients_of(controls / (controls @ basis().weights)[:, None])

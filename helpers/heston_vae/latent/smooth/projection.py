@@ -64,7 +64,6 @@ def project(
     start: Array | None = None,
     *,
     relative: float = 0.01,
-    evaluations: int = 60,
 ) -> Array:
     """Coefficients that minimise |misfit|² + the roughness of their departure from `reference`."""
     size, prior = reference.size, roughness(len(reference))
@@ -98,4 +97,4 @@ def project(
         return Linearised(coefficients, cost, propose)
 
     here = linearise(reference if start is None else start)
-    return minimise(linearise, here, damping=1.0, relative=relative, evaluations=evaluations).x
+    return minimise(linearise, here, damping=1.0, relative=relative, evaluations=60).x

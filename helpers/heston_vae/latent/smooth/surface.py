@@ -7,7 +7,7 @@ import numpy as np
 
 from heston_vae.core import black, checks
 from heston_vae.core.checks import Array
-from heston_vae.core.grid import DAYS_PER_YEAR, Grid, checked_days, checked_log_moneyness
+from heston_vae.core.grid import Grid, checked_days, checked_log_moneyness
 from heston_vae.core.jit import in_chunks
 from heston_vae.core.surface import Surface
 from heston_vae.latent.smooth import prices
@@ -58,13 +58,6 @@ class SmoothSurface(Surface):
     def at(self, days: Any, log_moneyness: Any) -> Array:
         """Implied vols."""
         return self._read(days, log_moneyness, lambda _, sight: sight.vols)
-
-    def price(self, days: Any, log_moneyness: Any, call: Any = True) -> Array:
-        """Undiscounted option prices, over the forward."""
-        total_vols = self.at(days, log_moneyness) * np.sqrt(np.divide(days, DAYS_PER_YEAR))
-        k = np.asarray(log_moneyness, float)
-        log_otm = black.log_otm_price(k, total_vols)
-        return black.option_price(log_otm, np.ones(()), np.exp(k), checks.flags("call", call))
 
     def density(self, days: Any, log_moneyness: Any) -> Array:
         """The risk-neutral density of log(spot / forward). It is continuous and positive."""
