@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[np.float64]
+Array: TypeAlias = NDArray[Any]  # float64, unless a comment says otherwise
 
 MAX_VALUES = 100_000_000  # numbers in one result: 800 MB
 

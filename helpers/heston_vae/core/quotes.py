@@ -69,7 +69,9 @@ class Quotes:
         if given.dtype.kind in "iuf":
             return given.astype(float)
         if self.date is None:
-            raise ValueError(f"expiry must be a number of days, since the quotes have no date; got {expiry!r}")
+            raise ValueError(
+                f"expiry must be a number of days, since the quotes have no date; got {expiry!r}"
+            )
         dates = pd.to_datetime(given.ravel(), format="ISO8601").normalize()
         return np.array((dates - pd.Timestamp(self.date)).days, float).reshape(given.shape)
 

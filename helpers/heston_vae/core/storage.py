@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
@@ -11,6 +12,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
+from heston_vae import __version__
 from heston_vae.core.checks import MAX_VALUES
 
 FORMAT = "heston-vae"
@@ -45,7 +47,9 @@ def atomic(path: PathLike) -> Iterator[Any]:
 
 
 def write(path: PathLike, kind: str, header: dict[str, Any], arrays: dict[str, Any]) -> None:
-    text = json.dumps({"format": FORMAT, "version": VERSION, "kind": kind, "arrays": [*arrays], **header})
+    text = json.dumps(
+        {"format": FORMAT, "version": VERSION, "kind": kind, "arrays": [*arrays], **header}
+    )
     with atomic(path) as file:
         np.savez(file, header=np.array(text), allow_pickle=False, **arrays)
 
@@ -53,10 +57,10 @@ def write(path: PathLike, kind: str, header: dict[str, Any], arrays: dict[str, A
 @contextmanager
 def read(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """The header and arrays of a file. What fails inside the block is blamed on the file."""
-    file = Path(path).expanduser().open("rb")  # noqa: SIM115  (a missing file is not a damaged one)
+    file = Path(path).expanduser().open("rb")
     try:
         with file, np.lib.npyio.NpzFile(file) as archive:
-            size = sum(member.file_size for member in archive.zip.infolist())  # type: ignore[union-attr]
+            size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
             if size > MAX_BYTES:
                 raise ValueError(f"it holds {size:,} bytes, and the limit is {MAX_BYTES:,}")
             header = json.loads(str(archive["header"]))
@@ -91,7 +95,9 @@ def fingerprint(value: Any) -> str:
     def describe(item: Any) -> Any:
         if isinstance(item, np.ndarray | np.generic):
             return [item.shape, item.dtype.str, sha256(item.tobytes()).hexdigest()]
-        return vars(item)
+        if hasattr(item, "to_numpy"):  # a table
+            return [list(item), item.to_numpy(float)]
+        return vars(item) if hasattr(item, "__dict__") else str(item)
 
     return sha256(json.dumps(value, sort_keys=True, default=describe).encode()).hexdigest()[:16]
 
@@ -108,7 +114,7 @@ def cached(
     The file's name holds a hash of the call, so results with other settings are kept too. A damaged
     file is made again, and work cut short by an interrupt is not stored.
     """
-    key = fingerprint([make.__name__, arguments, options])
+    key = fingerprint([__version__, make.__name__, arguments, options])
     path = Path(f"{stem}-{key}.npz")
     try:
         found = load(path)

@@ -99,7 +99,7 @@ class Surface:
 
     def price(self, days: Any, log_moneyness: Any, call: Any = True) -> Array:
         """Undiscounted option prices, over the forward."""
-        total_vols = self.at(days, log_moneyness) * np.sqrt(np.divide(days, DAYS_PER_YEAR))
+        total_vols = self.at(days, log_moneyness) * np.sqrt(np.asarray(days) / DAYS_PER_YEAR)
         k = np.asarray(log_moneyness, float)
         log_otm = black.log_otm_price(k, total_vols)
         return black.option_price(log_otm, np.ones(()), np.exp(k), checks.flags("call", call))

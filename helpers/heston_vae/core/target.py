@@ -49,7 +49,7 @@ def as_targets(data: Any) -> tuple[list[Target], tuple[int, ...], tuple[int, ...
         ones, vols = np.ones(size), data.vols.reshape(-1, size)
         if not (vols.size and (vols > 0).any(axis=1).all()):
             raise ValueError("every surface must have a positive vol, got one with none")
-        errors = np.zeros(size) if data.stderr is None else np.nan_to_num(data.stderr)
+        errors: Any = np.zeros(size) if data.stderr is None else np.nan_to_num(data.stderr)
         errors = np.broadcast_to(errors.reshape(-1, size), vols.shape)
         targets = [Target(days, k, vol, ones, e) for vol, e in zip(vols, errors, strict=True)]
         return targets, data.batch_shape, data.grid.shape

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -103,16 +104,15 @@ def _calibrate_one(target: Target, low: Array, high: Array) -> tuple[Array, Arra
 
         return Linearised(x, residuals @ residuals, propose, vols)
 
-    exact = 1e-24 * known.sum()
+    # Each start is followed roughly, and only the better one to the end.
+    descend = partial(minimise, linearise, absolute=1e-24 * known.sum(), evaluations=200)
     fits: list[Linearised] = []
     for start in _starts(points.select(known)):
-        here = linearise(np.clip(start, low, high))
-        fits.append(
-            minimise(linearise, here, damping=1e-3, relative=1e-8, absolute=exact, evaluations=200)
-        )
-        if fits[-1].cost < 1e8 * exact:
+        fits.append(descend(linearise(np.clip(start, low, high)), damping=1e-3, relative=3e-3))
+        if fits[-1].cost < 1e-16 * known.sum():
             break
     best = min(fits, key=lambda fit: np.nan_to_num(fit.cost, nan=np.inf))
+    best = descend(best, damping=1e-5, relative=1e-7)
     return best.x, best.state[np.argsort(order)]
 
 

@@ -47,7 +47,7 @@ def find_crossing(
             x = z[n].real
             height = values[n].real + k * (1.0 - x) - simd.log(abs(x * (x - 1.0) * (far - x)))
             heights[n] = height if height == height else math.inf
-        best = min(max(np.argmin(heights), 1), _CANDIDATES - 2)
+        best = min(max(int(np.argmin(heights)), 1), _CANDIDATES - 2)
         last = best
         while last < _CANDIDATES - 2 and heights[last + 1] < heights[best] + _LEAN:
             last += 1

@@ -78,11 +78,11 @@ def simulate_block(
             for n in range(PATHS):
                 if mine + n < paths:
                     value = scheme.spot_return(state[n, 1], state[n, 2], rho[index], state[n, 3])
-                    cell = 3 * np.int64(bins.exact_bin(bins.sort_key(value), table, edges))
+                    first = 3 * np.int64(bins.exact_bin(bins.sort_key(value), table, edges))
                     wide = np.float64(value)
-                    cuda.atomic.add(shared, cell, 1.0)
-                    cuda.atomic.add(shared, cell + 1, wide)
-                    cuda.atomic.add(shared, cell + 2, wide * wide)
+                    cuda.atomic.add(shared, first, 1.0)
+                    cuda.atomic.add(shared, first + 1, wide)
+                    cuda.atomic.add(shared, first + 2, wide * wide)
             _empty_into(totals[index, maturity], shared)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from heston_vae.core import black, checks
 from heston_vae.core.checks import Array
-from heston_vae.core.grid import MAX_DAYS, DAYS_PER_YEAR, Grid
+from heston_vae.core.grid import DAYS_PER_YEAR, MAX_DAYS, Grid
 from heston_vae.core.implied import contract_terms
 from heston_vae.core.jit import in_chunks, kernel
 from heston_vae.core.params import Heston

@@ -47,9 +47,15 @@ def quantlib_prices(
     return np.array([option.NPV() for option in options])
 
 
+def accurate_engine(model: Any) -> Any:
+    """Slow, but right at the box's corners, where the default contour is off by whole vol points."""
+    integration = ql.FourierIntegration.gaussLaguerre(192)
+    return ql.AnalyticHestonEngine(model, ql.AnalyticHestonEngine.AngledContour, integration)
+
+
 def quantlib_surface(params: Heston, grid: Grid) -> Surface:
     """NaN where the price is too small for QuantLib to resolve."""
-    prices = quantlib_prices(params, quantlib_options(grid)).reshape(grid.shape)
+    prices = quantlib_prices(params, quantlib_options(grid), accurate_engine).reshape(grid.shape)
     k = grid.log_moneyness
     usable = np.where(prices > SMALLEST_PRICE, prices, np.nan)
     return Surface(grid, implied_vol(usable, np.exp(k), grid.years[:, None], call=k >= 0))

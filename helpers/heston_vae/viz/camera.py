@@ -11,7 +11,7 @@ from heston_vae.core.grid import Grid
 from heston_vae.viz.style import DAYS_LABEL, STRIKE_LABEL
 from heston_vae.viz.views import Curves
 
-EXTENT = (-1.15, 1.15), (-0.85, 0.75)  # holds the box and its labels from any angle
+EXTENT = (-1.1, 1.1), (-0.8, 0.64)  # holds the box and its labels
 _RIBS = 25
 _HEIGHT = 0.8
 
@@ -32,7 +32,8 @@ class Camera:
 
     def _centred(self, axis: int, values: Any) -> Array:
         low, high = self._ranges[axis]
-        return (np.asarray(values) - low) / (high - low) - 0.5
+        share = (np.asarray(values) - low) / (high - low)
+        return (np.sqrt(share) if axis == 1 else share) - 0.5  # √days spreads the short end out
 
     def _project(self, across: Any, along: Any, up: Any) -> tuple[Array, Array]:
         turn, tilt = np.radians([self.azimuth, self.elevation])
@@ -59,6 +60,8 @@ class Camera:
         texts = []
         for axis, (low, high) in enumerate(self._ranges):
             ticks = [t for t in MaxNLocator(5).tick_values(low, high) if low <= t <= high]
+            if axis == 1:  # round numbers, evenly spaced in √days
+                ticks = [float(f"{high * share**2:.1g}") for share in (0.2, 0.45, 0.7, 0.9)]
             for tick, at in zip(ticks, self._centred(axis, ticks), strict=True):
                 place = [(at, 1.18 * along, -0.5), (1.18 * across, at, -0.5), (*1.15 * left, at)]
                 if axis < 2 or at > -0.42:

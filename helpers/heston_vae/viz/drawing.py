@@ -29,10 +29,7 @@ class Drawing:
             ax.set(xlim=camera.EXTENT[0], ylim=camera.EXTENT[1])
             ax.set_axis_off()
         else:
-            span = (
-                (0, grid.days[-1]) if view.kind == "term_structure" else grid.log_moneyness[[0, -1]]
-            )
-            ax.set(xlim=span, ylim=limits, xlabel=view.labels[0], ylabel=view.labels[1])
+            ax.set(xlim=view.span(grid), ylim=limits, xlabel=view.labels[0], ylabel=view.labels[1])
         if view.kind in ("smiles", "density"):
             ax.figure.colorbar(self.scale, ax=ax, label=style.DAYS_LABEL)
         for layer in self.layers:
@@ -43,5 +40,4 @@ class Drawing:
         drawn = self.camera.wireframe(curves) if self.camera else (curves,)
         for layer, lines in zip(self.layers, drawn, strict=True):
             layer.set_segments(_segments(lines))
-        across = np.isnan(curves.days).all()
-        self.layers[0].set_color(style.BLUE if across else self.scale.to_rgba(curves.days))
+        self.layers[0].set_color(style.curve_colours(self.scale, curves.days))

@@ -79,10 +79,10 @@ def export_gif(
         for artist in (*reversed(drawing.layers), title):
             ax.draw_artist(artist)
         picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-        frames[n] = picture.quantize(palette=palette, dither=Image.Dither.NONE)
+        frames[n] = np.asarray(picture.quantize(palette=palette, dither=Image.Dither.NONE))
 
     with storage.atomic(file) as output:
-        timing = {"duration": 10 * int(hundredths), "loop": 0}
-        colours = {"palette": bytes(palette.getpalette() or []), "optimize": False}
+        timing: Any = {"duration": 10 * int(hundredths), "loop": 0}
+        colours: Any = {"palette": bytes(palette.getpalette() or []), "optimize": False}
         imageio.imwrite(output, frames, extension=".gif", is_batch=True, **timing, **colours)
     return Path(file)

@@ -48,3 +48,40 @@ def plot_map(grid: Grid, values: Array, label: str, *, ax: Any = None, **colours
     ax.figure.colorbar(mesh, ax=ax, label=label)
     ax.set(xlabel=style.STRIKE_LABEL, ylabel=style.DAYS_LABEL, facecolor="#e4e4e4")
     return ax
+
+
+def plot_fit(fit: Any, others: dict[str, Array] | None = None, panels: int = 6) -> Any:
+    """Smiles of a fit over its quotes, with 90% bands, at up to `panels` maturities. Returns the figure.
+
+    `others` are more vols at the same quotes, by name, such as a calibration's.
+    """
+    table = fit.quotes.table
+    quoted = np.unique(table["days"])
+    quoted = quoted[quoted <= fit.model.grid.days[-1]]
+    chosen = quoted[np.unique(np.linspace(0, len(quoted) - 1, panels).round().astype(int))]
+    ends = table.groupby("days")["log_moneyness"].agg(["min", "max"]).loc[chosen]
+    k = np.linspace(ends["min"] - 0.005, ends["max"] + 0.005, 120, axis=1)
+    vols, (low, high) = fit.surface.at(chosen[:, None], k), fit.bands(at=(chosen[:, None], k), n=60)
+
+    with style.styled():
+        rows = -(-len(chosen) // 3)
+        figure, axes = plt.subplots(rows, 3, figsize=(11, 3 * rows), squeeze=False)
+        for n, ax in enumerate(axes.flat):
+            if n >= len(chosen):
+                ax.remove()
+                continue
+            smile = table[table["days"] == chosen[n]].sort_values("log_moneyness")
+            x = smile["log_moneyness"]
+            if "bid_vol" in smile and "ask_vol" in smile:
+                bars = 100 * smile["bid_vol"], 100 * smile["ask_vol"]
+                ax.vlines(x, *bars, color=style.INK, linewidth=1.6, label="bid to ask", zorder=3)
+            ax.scatter(x, 100 * smile["vol"], s=5, color=style.INK, linewidths=0, zorder=3)
+            ax.plot(k[n], 100 * vols[n], label="fit")
+            ax.fill_between(k[n], 100 * low[n], 100 * high[n], alpha=0.2, label="90% band")
+            for name, other in (others or {}).items():
+                ax.plot(x, 100 * other[smile.index], "--", label=name)
+            ax.set_title(f"{chosen[n]:.4g} days")
+        axes[0, 0].legend()
+        figure.supxlabel(style.STRIKE_LABEL, size="medium")
+        figure.supylabel(style.VOL_LABEL, size="medium")
+    return figure

@@ -7,6 +7,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, PowerNorm
+from matplotlib.rcsetup import cycler
 
 from heston_vae.core.checks import Array
 
@@ -25,7 +26,7 @@ SETTINGS: Any = {
     "axes.titlesize": 11,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": mpl.cycler(color=[BLUE, ORANGE, GREEN, "#8250a8", GREY]),
+    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, "#8250a8", GREY]),
     "legend.frameon": False,
     "lines.linewidth": 1.4,
 }
@@ -43,3 +44,8 @@ def styled() -> AbstractContextManager[None]:
 def maturity_scale(days: Array) -> ScalarMappable:
     """Maps days to colours, evenly in √days."""
     return ScalarMappable(PowerNorm(0.5, 0, float(np.max(days))), MATURITY_COLOURS)
+
+
+def curve_colours(scale: ScalarMappable, days: Array) -> Any:
+    """A curve that runs across maturities has NaN days, and is plain blue."""
+    return [BLUE] if np.isnan(days).all() else scale.to_rgba(days)

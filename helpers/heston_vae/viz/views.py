@@ -7,12 +7,14 @@ import numpy as np
 
 from heston_vae.core import black, checks
 from heston_vae.core.checks import Array
+from heston_vae.core.grid import Grid
 from heston_vae.core.surface import Surface
 from heston_vae.viz.style import DAYS_LABEL, STRIKE_LABEL, VOL_LABEL
 
 KINDS = ("smiles", "surface", "term_structure", "density")
 QUANTITIES = {"vol": VOL_LABEL, "total_variance": "total variance (vol² × years)"}
 _DENSITY_CURVES = 6
+_HIGHEST_WING = 3.0  # times the at-the-money vol; beyond that, short wings would dwarf the rest
 
 
 class Curves(NamedTuple):
@@ -40,6 +42,11 @@ class View:
             return DAYS_LABEL, f"at-the-money {QUANTITIES[self.quantity]}"
         return STRIKE_LABEL, QUANTITIES[self.quantity]
 
+    def span(self, grid: Grid) -> tuple[float, float]:
+        """The horizontal range."""
+        ends = (0, grid.days[-1]) if self.kind == "term_structure" else grid.log_moneyness[[0, -1]]
+        return float(ends[0]), float(ends[1])
+
     def curves(self, surface: Surface) -> Curves:
         if surface.batch_shape:
             raise ValueError(f"surface must be a single surface, got a batch of {len(surface)}")
@@ -49,17 +56,18 @@ class View:
         if self.kind == "term_structure":
             vols = surface.at(grid.days, 0.0)
             return Curves(grid.days[None], self._shown(vols, grid.years)[None], np.full(1, np.nan))
-        values = self._shown(surface.vols, grid.years[:, None])
+        middle = surface.vols[:, [np.abs(grid.log_moneyness).argmin()]]
+        vols = np.where(surface.vols > _HIGHEST_WING * middle, np.nan, surface.vols)
+        values = self._shown(vols, grid.years[:, None])
         return Curves(np.broadcast_to(grid.log_moneyness, grid.shape), values, grid.days)
 
     def _shown(self, vols: Array, years: Array) -> Array:
         return 100 * vols if self.quantity == "vol" else vols**2 * years
 
-    def limits(self, surfaces: Any, clip: float = 0.0) -> tuple[float, float]:
-        """A vertical range for all of `surfaces`, less the share `clip` that reach furthest."""
+    def limits(self, surfaces: Any) -> tuple[float, float]:
+        """A vertical range that holds all of `surfaces`."""
         values = [self.curves(surface).y for surface in surfaces]
-        low = np.nanquantile([np.fmin.reduce(y, axis=None) for y in values], clip)
-        high = np.nanquantile([np.fmax.reduce(y, axis=None) for y in values], 1 - clip)
+        low, high = np.nanmin(values), np.nanmax(values)
         margin = 0.04 * max(high - low, 0.1 * high)
         from_zero = self.kind == "density" or self.quantity == "total_variance"
         return 0.0 if from_zero else max(float(low - margin), 0.0), float(high + margin)
