@@ -72,7 +72,9 @@ def test_every_latent_is_used_and_named(model, fit):
 
 
 def test_holes_are_filled(model, fresh):
-    vols = np.where(np.random.default_rng(0).random(fresh.grid.shape) < 0.1, fresh.vols[:20], np.nan)
+    vols = np.where(
+        np.random.default_rng(0).random(fresh.grid.shape) < 0.1, fresh.vols[:20], np.nan
+    )
     holed = hv.Surface(fresh.grid, vols)
     fit = model.fit(holed)
     assert np.sqrt(np.mean((fit.vols - fresh.vols[:20]) ** 2)) < 1 * BP
@@ -85,7 +87,9 @@ def test_weights_count_and_quotes_out_of_range_are_reported(model, params):
     weight, vol = np.ones(30), truth.copy()
     weight[1], vol[1] = 0, 0.6
     fit = model.fit(hv.Quotes({"days": days, "log_moneyness": k, "vol": vol, "weight": weight}))
-    assert np.flatnonzero(fit.outside).tolist() == np.flatnonzero(np.isnan(fit.vols)).tolist() == [0]
+    assert (
+        np.flatnonzero(fit.outside).tolist() == np.flatnonzero(np.isnan(fit.vols)).tolist() == [0]
+    )
     np.testing.assert_allclose(fit.vols[1:], truth[1:], atol=10 * BP)
     assert "1 points outside" in repr(fit)
 
@@ -102,7 +106,9 @@ def test_bands_cover_about_90_percent(model, fresh, count):
     assert 0.82 < np.mean(covered) < 0.96
 
 
-@pytest.mark.parametrize("change", [{"v0": 0.2}, {"v0": 0.053}, {"rho": 0.5}, {"sigma": 1.2}, {"kappa": 6.0}])
+@pytest.mark.parametrize(
+    "change", [{"v0": 0.2}, {"v0": 0.053}, {"rho": 0.5}, {"sigma": 1.2}, {"kappa": 6.0}]
+)
 def test_a_target_outside_the_box_is_flagged(model, params, grid, change):
     fit = model.fit(hv.fourier_surface(hv.Heston(**vars(params) | change), grid))
     assert not fit.in_range

@@ -16,7 +16,12 @@ def audit(surface):
     dense = hv.Grid(days, np.union1d(np.linspace(-1.5, 1.5, 601) ** 3, np.linspace(-1, 1, 400)))
     vols = surface.at(dense.days[:, None], dense.log_moneyness)
     assert np.isfinite(vols).all() and (vols > 0).all()
-    assert hv.check_arbitrage(hv.Surface(dense, vols), tolerance=1e-12).violations.head().to_dict("records") == []
+    assert (
+        hv.check_arbitrage(hv.Surface(dense, vols), tolerance=1e-12)
+        .violations.head()
+        .to_dict("records")
+        == []
+    )
 
 
 @pytest.mark.parametrize("name", ["heston", "market"])
@@ -78,9 +83,18 @@ def test_far_beyond_the_grid_everything_stays_finite(surface):
 def test_jacobians_match_finite_differences(surface):
     rng = np.random.default_rng(0)
     lens = Lens(surface.maturities, rng.uniform(0.5, 364, 300), rng.uniform(-0.4, 0.4, 300))
-    sight, direction = lens.look(surface.coefficients), rng.normal(size=(surface.coefficients.size, 1))
-    up, down = (lens.look(surface.coefficients.ravel() + h * direction[:, 0]).vols for h in (1e-5, -1e-5))
+    sight, direction = (
+        lens.look(surface.coefficients),
+        rng.normal(size=(surface.coefficients.size, 1)),
+    )
+    up, down = (
+        lens.look(surface.coefficients.ravel() + h * direction[:, 0]).vols for h in (1e-5, -1e-5)
+    )
     np.testing.assert_allclose(lens.jacobian(sight, direction)[:, 0], (up - down) / 2e-5, atol=1e-6)
-    back = prices.gather(*laws.coefficient_stencil(sight.laws), laws.tangent_shifts(sight.laws, direction))
+    back = prices.gather(
+        *laws.coefficient_stencil(sight.laws), laws.tangent_shifts(sight.laws, direction)
+    )
     np.testing.assert_allclose(back, direction, atol=1e-9)
-    np.testing.assert_allclose(laws.coefficients_of(sight.laws.controls), surface.coefficients, atol=1e-7)
+    np.testing.assert_allclose(
+        laws.coefficients_of(sight.laws.controls), surface.coefficients, atol=1e-7
+    )

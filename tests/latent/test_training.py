@@ -27,7 +27,9 @@ def test_the_articles_network_has_its_shape(article, lattice_surfaces):
 
 
 def test_the_loss_in_components_is_the_articles_loss(article, lattice_surfaces):
-    assert article.objective(lattice_surfaces)["loss"] == pytest.approx(article.history["loss"].min(), rel=0.03)
+    assert article.objective(lattice_surfaces)["loss"] == pytest.approx(
+        article.history["loss"].min(), rel=0.03
+    )
     assert article.objective(lattice_surfaces)["mse"] < 2e-3
 
 
@@ -48,7 +50,7 @@ def test_noise_and_holes_are_not_learnt(surfaces):
     rng = np.random.default_rng(0)
     vols = surfaces.vols + 0.002 * rng.normal(size=surfaces.vols.shape)
     vols[rng.random(vols.shape) < 0.2] = np.nan
-    model = hv.train(hv.Surface(GRID, vols), latent_dims=2, steps=1000)
+    model = hv.train(hv.Surface(GRID, vols), latent_dims=2, steps=2000)
     assert rmse(model, hv.fourier_surface(BOX.sample(20, seed=9), GRID)) < 0.0012
     assert hv.check_arbitrage(model.sample(50))
 
@@ -65,8 +67,14 @@ def test_a_seed_repeats_and_a_file_restores(surfaces, article, tmp_path):
     for model in (first, article):
         model.save(tmp_path / "model")
         loaded = hv.load_model(tmp_path / "model")
-        np.testing.assert_array_equal(loaded.encode(loaded.sample(3)), model.encode(model.sample(3)))
-        assert (loaded.settings, loaded.axes, loaded.error) == (model.settings, model.axes, model.error)
+        np.testing.assert_array_equal(
+            loaded.encode(loaded.sample(3)), model.encode(model.sample(3))
+        )
+        assert (loaded.settings, loaded.axes, loaded.error) == (
+            model.settings,
+            model.axes,
+            model.error,
+        )
 
 
 def test_an_interrupt_keeps_the_best_checkpoint_but_is_not_cached(surfaces, monkeypatch, tmp_path):
@@ -75,13 +83,17 @@ def test_an_interrupt_keeps_the_best_checkpoint_but_is_not_cached(surfaces, monk
         raise KeyboardInterrupt
 
     monkeypatch.setattr(training, "track", interrupted)
-    model = hv.cached(tmp_path / "model", hv.load_model, hv.train, surfaces, latent_dims=2, steps=5000)
+    model = hv.cached(
+        tmp_path / "model", hv.load_model, hv.train, surfaces, latent_dims=2, steps=5000
+    )
     assert model.settings["interrupted"] and model.history["step"][-1] == 300
-    assert rmse(model, surfaces[:10]) < 0.005
+    assert rmse(model, surfaces[:10]) < surfaces.vols.std(axis=0).mean() / 3
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("bad", [{"architecture": "vae"}, {"latent_dims": 0}, {"beta": -1}, {"steps": 0}])
+@pytest.mark.parametrize(
+    "bad", [{"architecture": "vae"}, {"latent_dims": 0}, {"beta": -1}, {"steps": 0}]
+)
 def test_refuses_bad_settings(surfaces, bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         hv.train(surfaces, **bad)

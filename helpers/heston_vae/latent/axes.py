@@ -8,23 +8,30 @@ from typing import Any
 import numpy as np
 
 from heston_vae.core.checks import Array
-from heston_vae.core.grid import DAYS_PER_YEAR
+from heston_vae.core.grid import DAYS_PER_YEAR, Grid
 from heston_vae.core.surface import Surface
 
 FEATURES = ("level", "skew", "curvature", "term slope")
 
 
+def feature_days(grid: Grid) -> float:
+    """Half the longest maturity, or half a year if that is sooner."""
+    return float(max(min(grid.days[-1], DAYS_PER_YEAR) / 2, grid.days[0]))
+
+
 def shape_features(surface: Surface) -> Array:
-    """(..., 4), in decimal vol, at half the longest maturity or half a year if that is sooner.
+    """(..., 4), in decimal vol, at `feature_days`.
 
     Level is the at-the-money vol. Skew is the vol half a standard deviation above the forward less
     the vol as far below; curvature is their mean less the level. Term slope is the at-the-money vol
     at twice that maturity less the one at a quarter of it.
     """
-    days = min(surface.grid.days[-1], DAYS_PER_YEAR) / 2
+    days = feature_days(surface.grid)
     features = []
     for one in _flattened(surface):
-        early, level, late = one.at([days / 4, days, 2 * days], 0.0)
+        early, level, late = one.at(
+            np.clip([days / 4, days, 2 * days], *surface.grid.days[[0, -1]]), 0.0
+        )
         wing = 0.5 * level * np.sqrt(days / DAYS_PER_YEAR)
         put, call = one.at(days, [-wing, wing])
         features.append([level, call - put, (put + call) / 2 - level, late - early])
@@ -32,7 +39,9 @@ def shape_features(surface: Surface) -> Array:
 
 
 def _flattened(surface: Any) -> list[Surface]:
-    return [one for part in surface for one in _flattened(part)] if surface.batch_shape else [surface]
+    return (
+        [one for part in surface for one in _flattened(part)] if surface.batch_shape else [surface]
+    )
 
 
 def meaningful_axes(codes: Array, surfaces: Surface) -> tuple[Array, list[dict[str, Any]]]:
@@ -53,7 +62,10 @@ def meaningful_axes(codes: Array, surfaces: Surface) -> tuple[Array, list[dict[s
 
     axes = []
     for n, effect in enumerate(rotation.T @ effects):
-        axis = {"label": f"detail {n - named + 1}", "effects": dict(zip(FEATURES, effect.tolist(), strict=True))}
+        axis: dict[str, Any] = {
+            "label": f"detail {n - named + 1}",
+            "effects": dict(zip(FEATURES, effect.tolist(), strict=True)),
+        }
         if n < named:
             axis |= {"label": FEATURES[n], "correlation": float(effect[n] / spreads[n])}
         axes.append(axis)

@@ -88,7 +88,11 @@ class Fit:
         """European option prices in the quotes' currency. `expiry` is a date, or a number of days."""
         days = self.quotes.days_until(expiry)
         strike, forward = checks.positive("strike", strike), self.quotes.forward(days)
-        return self.quotes.discount(days) * forward * self.surface.price(days, np.log(strike / forward), call)
+        return (
+            self.quotes.discount(days)
+            * forward
+            * self.surface.price(days, np.log(strike / forward), call)
+        )
 
     def sample(self, n: int, seed: int = 0) -> Surface:
         """n surfaces from the posterior, along a new first axis."""
@@ -109,8 +113,12 @@ class Fit:
         level = float(checks.within("level", level, 0.01, 0.999))
         surfaces = self.sample(n, seed)
         vols = surfaces.vols if at is None else surfaces.at(*at)
-        low, middle, high = np.quantile(vols, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0)
-        own = NormalDist().inv_cdf((1 + level) / 2) * self.model.error * middle
+        low, middle, high = np.quantile(
+            vols, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0, method="weibull"
+        )
+        # Far from the training data, the model's error grows as the prior's spread does.
+        spreads = np.reshape([p.spread for p in self._posteriors], self._batch_shape)
+        own = NormalDist().inv_cdf((1 + level) / 2) * self.model.error * (middle.T * spreads.T).T
         return middle - np.hypot(middle - low, own), middle + np.hypot(high - middle, own)
 
     def refine(self) -> "Fit":

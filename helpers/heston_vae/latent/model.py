@@ -31,7 +31,9 @@ class Model(ABC):
     """A VAE of vol surfaces, with latent codes z ~ N(0, I). From `train` or `load_model`."""
 
     architecture: ClassVar[str]
-    independent_quotes: ClassVar[float] = 150  # the most that one target counts as, unless its noise is given
+    independent_quotes: ClassVar[float] = (
+        150  # the most that one target counts as, unless its noise is given
+    )
     kinked: ClassVar[bool] = (
         False  # a decoder with kinks has local minima, so fits try several starts
     )
@@ -52,6 +54,11 @@ class Model(ABC):
     def longest_code(self) -> float:
         """The |z| that about one draw in 100,000 from the prior exceeds."""
         return self.latent_dims**0.5 + 3.3
+
+    @property
+    def extrapolates(self) -> bool:
+        """A linear decoder stays sensible far from its training data, so a fit may widen the prior."""
+        return len(self.decoder.layers) == 1
 
     @property
     def labels(self) -> list[str]:

@@ -21,7 +21,11 @@ def _leaky_relu(x: Array) -> tuple[Array, Array]:
 
 
 # Each gives its value and its slope.
-ACTIVATIONS = {"silu": _silu, "leaky_relu": _leaky_relu, "identity": lambda x: (x, 1.0)}
+ACTIVATIONS: dict[str, Any] = {
+    "silu": _silu,
+    "leaky_relu": _leaky_relu,
+    "identity": lambda x: (x, 1.0),
+}
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ class Soap:
         self.mean, self.square = torch.zeros_like(weight), torch.zeros_like(weight)
 
     @torch.no_grad()
-    def step(self, gradient: Tensor, rate: float) -> None:
+    def step(self, gradient: Tensor, rate: float, decay: float) -> None:
         self.covariances[0].addmm_(gradient, gradient.T, beta=MEMORY)
         self.covariances[1].addmm_(gradient.T, gradient, beta=MEMORY)
         if self.steps % REFRESH == 0 or self.steps in (2, 5, 10, 20):
@@ -33,7 +33,7 @@ class Soap:
         self.square.lerp_(rotated * rotated, 1 - MEMORY)
         unbias = (1 - MEMORY**self.steps) ** 0.5 / (1 - MOMENTUM**self.steps)
         direction = self.mean / self.square.sqrt().add_(1e-12)
-        self.weight.addmm_(left @ direction, right.T, alpha=-rate * unbias)
+        self.weight.addmm_(left @ direction, right.T, beta=1 - rate * decay, alpha=-rate * unbias)
 
     def _refresh(self) -> None:
         """Move to new eigenbases, carrying Adam's moments along."""

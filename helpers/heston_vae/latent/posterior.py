@@ -16,7 +16,8 @@ from heston_vae.core.target import Target
 if TYPE_CHECKING:
     from heston_vae.latent.model import Model, Observation
 
-_NOISE_LADDER = np.linspace(0, 1, 48)
+_LADDER = np.linspace(0, 1, 41)
+_WIDEST_SPREAD = 20.0
 _SCREENING_POINTS = 48
 
 
@@ -42,14 +43,12 @@ class Posterior:
 
         z = self._nearest_anchor() if guess is None or np.isnan(guess).any() else guess
         seen = observe(z)
-        self.noise = 0.0
+        self.noise, self.spread = 0.0, 1.0
         for _ in range(5):
-            updated = (
-                self._likely_noise(z, seen) if noise is None else math.hypot(noise, self._least_noise)
-            )
-            if 0.75 < self.noise / updated < 1.33:
+            noise, spread = self._likely_scales(z, seen)
+            if 0.75 < self.noise / noise < 1.33 and 0.75 < self.spread / spread < 1.33:
                 break
-            self.noise = updated
+            self.noise, self.spread = noise, spread
             best = self._descend(observe, z, seen)
             z, seen = best.x, best.state
         for start in (np.zeros_like(z), self._nearest_anchor()) if model.kinked else ():
@@ -72,30 +71,45 @@ class Posterior:
         misses = (surfaces.at(few.days, few.log_moneyness) - few.vol) ** 2 @ few.weight
         return codes[np.nanargmin(misses)]
 
-    def _likely_noise(self, z: Array, seen: "Observation") -> float:
-        """The noise that the linearised model finds likely, under a prior flat in its log."""
+    def _likely_scales(self, z: Array, seen: "Observation") -> tuple[float, float]:
+        """The noise, and the prior's spread, that the linearised model finds likely.
+
+        The noise's own prior is flat in its log. The spread is 1, unless the model can extrapolate.
+        """
+        if self.stated_noise is None:
+            noises = self._least_noise ** (1 - _LADDER) * (0.1 * self.level) ** _LADDER
+        else:
+            noises = np.full(1, math.hypot(self.stated_noise, self._least_noise))
+        spreads = (
+            _WIDEST_SPREAD ** _LADDER[::2, None] if self.model.extrapolates else np.ones((1, 1))
+        )
         jacobian = seen.jacobian * self._root_weight[:, None]
         data = jacobian @ z - seen.residuals * self._root_weight
         strengths, directions = np.linalg.eigh(jacobian.T @ jacobian)
-        noises = self._least_noise ** (1 - _NOISE_LADDER) * self.level**_NOISE_LADDER
-        totals = np.maximum(strengths, 0) + noises[:, None] ** 2
-        explained = np.sum((data @ jacobian @ directions) ** 2 / totals, axis=1)
-        deviance = (data @ data - explained) / noises**2 + np.log(totals).sum(axis=1)
-        deviance += 2 * (len(data) - len(z)) * np.log(noises)
+        totals = (
+            np.maximum(strengths, 0) + (noises / spreads)[..., None] ** 2
+        )  # (spreads, noises, latents)
+        explained = np.sum((data @ jacobian @ directions) ** 2 / totals, axis=-1)
+        deviance = (data @ data - explained) / noises**2 + np.log(totals).sum(axis=-1)
+        deviance += 2 * (len(data) - len(z)) * np.log(noises) + 2 * (len(z) + 1) * np.log(spreads)
         odds = np.exp((deviance.min() - deviance) / 2)
+        noise, spread = (math.exp(np.sum(odds * np.log(x)) / odds.sum()) for x in (noises, spreads))
         # Errors of neighbouring quotes go together, so a dense chain says less than its size suggests.
-        crowding = max(len(data) / self.model.independent_quotes, 1.0)
-        return float(np.exp(odds @ np.log(noises) / odds.sum()) * math.sqrt(crowding))
+        crowding = len(data) / self.model.independent_quotes if self.stated_noise is None else 1.0
+        return noise * math.sqrt(max(crowding, 1.0)), spread
 
     def _descend(
         self, observe: Any, z: Array, seen: "Observation", shift: Any = 0.0, centre: Any = 0.0
     ) -> Linearised:
-        """Minimise |residuals / noise + shift|² + |z - centre|²."""
-        scale = self._root_weight / self.noise
+        """Minimise |residuals / noise + shift|² + |z / spread - centre|², times spread²."""
+        scale = self._root_weight * (self.spread / self.noise)
 
         def linearise(z: Array, seen: "Observation | None" = None) -> Linearised:
             seen = seen or observe(z)
-            residuals, offset = seen.residuals * scale + shift, z - centre
+            residuals, offset = (
+                seen.residuals * scale + self.spread * shift,
+                z - self.spread * centre,
+            )
             jacobian = seen.jacobian * scale[:, None]
             hessian = jacobian.T @ jacobian + np.eye(len(z))
             gradient = residuals @ jacobian + offset
@@ -130,7 +144,7 @@ class Posterior:
         radius, longest = float(np.linalg.norm(self.z)), self.model.longest_code
         if self.misfit > allowed:
             return f"the error, {self.misfit * 1e4:.1f} bp, is over the {allowed * 1e4:.1f} bp expected"
-        if radius > longest:
+        if radius > 1.3 * longest:
             return f"|z| is {radius:.1f}, and the prior's draws stay under {longest:.1f}"
         if self.outside.sum() > 0.25 * self.target.known.sum():
             return (

@@ -42,14 +42,16 @@ def train(
     data: a `Box` of Heston parameters, a batch of surfaces (noise and holes allowed), or a list of
         `Quotes`, one per day.
     architecture: "arbitrage-free", or "article" for the article's network.
-    latent_dims: by default 4; the number of free parameters for a box; 8 for quotes.
+    latent_dims: by default 4; the number of free parameters for a box; 12 for quotes.
     beta: the weight of the KL term. More gives smoother codes and looser fits.
     steps: optimiser steps, if not the architecture's own number.
     grid: where the model shows its surfaces; by default the data's, or the article's for a box.
     """
     checks.one_of("architecture", architecture, ARCHITECTURES)
     if latent_dims is None:
-        latent_dims = len(data.free) if isinstance(data, Box) else 4 if isinstance(data, Surface) else 8
+        latent_dims = (
+            len(data.free) if isinstance(data, Box) else 4 if isinstance(data, Surface) else 12
+        )
     options = Options(
         checks.random_seed(seed),
         checks.whole("latent_dims", latent_dims, 1, MAX_LATENTS),
@@ -63,7 +65,11 @@ def train(
     if isinstance(data, Box):
         grid = grid or Grid.article()
         plain = architecture == "article"
-        data = fourier_surface(data.sample(BOX_SURFACES, seed), grid) if plain else _priced(data, grid, seed)
+        data = (
+            fourier_surface(data.sample(BOX_SURFACES, seed), grid)
+            if plain
+            else _priced(data, grid, seed)
+        )
 
     targets = _targets(data)
     model: Model
@@ -71,7 +77,9 @@ def train(
         checks.instance("data for the article's network", data, Surface)
         model = train_article(data, options)
     elif isinstance(data, Surface):
-        model = train_smooth(targets, grid or data.grid, _usually_known(data, grid or data.grid), options)
+        model = train_smooth(
+            targets, grid or data.grid, _usually_known(data, grid or data.grid), options
+        )
     else:
         model = train_smooth(targets, grid, None, options)
     model.settings |= options._asdict() | {"surfaces": len(targets)}
@@ -82,7 +90,8 @@ def _priced(box: Box, grid: Grid, seed: int) -> Surface:
     """Surfaces from a little beyond the box and the grid, so that the model is right at their edges."""
     margin = {name: _MARGIN * (high - low) for name, (low, high) in box.ranges.items()}
     wider = {
-        name: np.clip([low - margin[name], high + margin[name]], *LIMITS[name]) for name, (low, high) in box.ranges.items()
+        name: np.clip([low - margin[name], high + margin[name]], *LIMITS[name])
+        for name, (low, high) in box.ranges.items()
     }
     for name in ("v0", "theta"):  # a variance near zero is a different kind of surface
         wider[name][0] = max(wider[name][0], box.ranges[name][0] / 1.5)
@@ -93,7 +102,9 @@ def _priced(box: Box, grid: Grid, seed: int) -> Surface:
     wings = np.linspace(-5, 5, 25) * np.sqrt(max(box.v0[1], box.theta[1]) * grid.years[-1])
     early = grid.days[0] * np.array([1 / 6, 1 / 3, 0.6, 1.5])
     days = np.union1d(grid.days, early[early < grid.days[-1]])
-    surfaces = fourier_surface(Heston(*rows.T), Grid(days, np.union1d(k, wings[(wings < k[0]) | (wings > k[-1])])))
+    surfaces = fourier_surface(
+        Heston(*rows.T), Grid(days, np.union1d(k, wings[(wings < k[0]) | (wings > k[-1])]))
+    )
     strikes = surfaces.grid.log_moneyness
     on_grid = np.isin(days, grid.days)[:, None] & np.isin(strikes, k)
     surfaces.vols[~on_grid & (strikes**2 > 8**2 * surfaces.total_variance)] = np.nan

@@ -17,13 +17,30 @@ from heston_vae.latent.training import Options, Problem, Recipe, optimise
 
 HELD_OUT = 0.1
 MAX_MATURITIES = 48
+# A shorter history has seen few regimes, and hidden layers go astray in the next one.
+DAYS_FOR_HIDDEN_LAYERS = 8000
 # At beta 1, a nat of KL costs as much as a root-mean-square error of this share of the data's spread.
-RESOLUTION = 0.005
+RESOLUTION, LINEAR_RESOLUTION = 0.005, 0.0015
 
 
-def _recipe(latent_dims: int) -> Recipe:
-    hidden = ((max(64, 10 * latent_dims), "silu"),) * 3
-    return Recipe(hidden, hidden, steps=25_000, batch=256, rate=0.008, skip=True, warm_kl=1000.0)
+def _recipe(
+    data: dataset.Dataset, points: float, linear: bool, options: Options
+) -> tuple[Recipe, float]:
+    """The network and its schedule, and the weight of the KL term."""
+    variance = np.mean(data.outputs**2, axis=0) @ np.diag(data.metric.mean(axis=0))
+    chance = 2 * data.noise**2 / points  # what the data's own noise makes it pointless to encode
+    kl_weight = max(variance * (LINEAR_RESOLUTION if linear else RESOLUTION) ** 2, chance)
+    if linear:
+        return Recipe(
+            (), (), steps=3000, batch=256, rate=0.008, skip=True
+        ), options.beta * kl_weight
+    hidden = ((max(64, 10 * options.latent_dims), "silu"),) * 3
+    warm = max(1000 * variance * RESOLUTION**2 / kl_weight, 1.0)
+    decay = 1.5 * chance / kl_weight  # noisy data would otherwise be learnt by heart
+    recipe = Recipe(
+        hidden, hidden, steps=25_000, batch=256, rate=0.008, skip=True, decay=decay, warm_kl=warm
+    )
+    return recipe, options.beta * kl_weight
 
 
 def _maturities(targets: list[Target]) -> Array:
@@ -39,16 +56,20 @@ def _covering_grid(targets: list[Target], maturities: Array) -> Grid:
     return Grid(maturities, np.linspace(-1, 1, 61) * max(reach, 0.05))
 
 
-def train_smooth(targets: list[Target], grid: Grid | None, mask: Any, options: Options) -> SmoothModel:
+def train_smooth(
+    targets: list[Target], grid: Grid | None, mask: Any, options: Options
+) -> SmoothModel:
     """The encoder reads the vols on `mask`. With none, the targets are scattered market quotes."""
     rng, dims = np.random.default_rng(options.seed), options.latent_dims
     targets = [targets[n] for n in rng.permutation(len(targets))]
     maturities = _maturities(targets)
     grid = grid or _covering_grid(targets, maturities)
     maturities = np.append(maturities, grid.days[-1:][grid.days[-1:] > maturities[-1]])
-    least_noise = 2e-3 if mask is None else 1e-4
-    data = dataset.build(targets, maturities, 40 + 2 * dims, least_noise, options.progress)
+    data = dataset.build(targets, maturities, 40 + 2 * dims, options.progress)
 
+    linear = mask is None and len(targets) < DAYS_FOR_HIDDEN_LAYERS
+    points = float(np.median([len(target.vol) for target in targets]))
+    recipe, kl_weight = _recipe(data, points, linear, options)
     if mask is None:
         mask, features = np.zeros(grid.shape, bool), data.outputs
         matrix, shift = np.eye(features.shape[1]), np.zeros(features.shape[1])
@@ -56,11 +77,13 @@ def train_smooth(targets: list[Target], grid: Grid | None, mask: Any, options: O
         rows = data.coefficients.reshape(len(targets), len(maturities), -1)
         features = np.log(SmoothSurface(grid, maturities, rows).vols[:, mask])
         matrix, shift = whitening(features, 3 * dims, max(data.noise, 3e-4 * np.sqrt(mask.sum())))
-    spread = np.sqrt(np.mean(data.outputs**2, axis=0) @ np.diag(data.metric.mean(axis=0)))
     held_out = max(round(HELD_OUT * len(targets)), 1)
-    kl_weight = options.beta * (RESOLUTION * spread) ** 2
     inputs = features @ matrix + shift
-    trained = optimise(Problem(inputs, data.outputs, data.metric, data.floor, kl_weight, held_out), _recipe(dims), options)
+    trained = optimise(
+        Problem(inputs, data.outputs, data.metric, data.floor, kl_weight, held_out),
+        recipe,
+        options,
+    )
 
     # Give the codes exactly the prior's mean and covariance.
     encoder = trained.encoder.then(np.eye(2 * dims, dims))
@@ -70,7 +93,9 @@ def train_smooth(targets: list[Target], grid: Grid | None, mask: Any, options: O
     errors = np.einsum("ni,nij,nj->n", miss, data.metric[-held_out:], miss) + data.floor[-held_out:]
     model = SmoothModel(
         grid=grid,
-        encoder=encoder.after(matrix, shift).then(np.eye(dims), -centre).then(np.linalg.inv(root.T)),
+        encoder=encoder.after(matrix, shift)
+        .then(np.eye(dims), -centre)
+        .then(np.linalg.inv(root.T)),
         decoder=trained.decoder.after(root.T, centre),
         maturities=maturities,
         components=data.components,

@@ -50,6 +50,7 @@ class Recipe:
     batch: int
     rate: float
     skip: bool = False
+    decay: float = 0.0  # of the weights, except the skip path's: it pulls towards a linear network
     dtype: torch.dtype = torch.float32
     # The KL weight starts this many times larger, so that the codes spread out like the prior first.
     warm_kl: float = 1.0
@@ -146,6 +147,11 @@ def optimise(problem: Problem, recipe: Recipe, options: Options) -> Trained:
     encoder, decoder = TorchNetwork(first, inputs), TorchNetwork(last, inputs)
     weights = [weight.requires_grad_() for weight in encoder.weights + decoder.weights]
     optimisers = [Soap(weight) for weight in weights]
+    decays = [
+        recipe.decay * (n < len(net.activations))
+        for net in (encoder, decoder)
+        for n in range(len(net.weights))
+    ]
 
     def terms(rows: Tensor, noise: Array) -> tuple[Tensor, Tensor]:
         mean, log_variance = encoder(inputs[rows]).chunk(2, dim=1)  # (batch, latents) each
@@ -172,8 +178,8 @@ def optimise(problem: Problem, recipe: Recipe, options: Options) -> Trained:
             # The log keeps gradients on one scale while the loss falls by orders of magnitude.
             gradients = torch.autograd.grad(loss.log(), weights)
             rate = recipe.rate * min(step / 100, 1) * (1.001 - done) ** 1.5
-            for optimiser, gradient in zip(optimisers, gradients, strict=True):
-                optimiser.step(gradient, rate)
+            for optimiser, gradient, decay in zip(optimisers, gradients, decays, strict=True):
+                optimiser.step(gradient, rate, decay)
             if (steps - step) % max(steps // CHECKPOINTS, 10) == 0:
                 with torch.no_grad():
                     judged, divergence = map(float, terms(judges, judge_noise))

@@ -11,11 +11,14 @@ MAX_FRAMES = 10_000
 
 
 def _gaussian_steps(steps: int, latent_dims: int, seed: int) -> Array:
-    shape = (
-        checks.whole("steps", steps, 1, MAX_FRAMES),
-        checks.whole("latent_dims", latent_dims, 1, 64),
-    )
-    return np.random.default_rng(checks.random_seed(seed)).normal(size=shape)
+    import torch
+
+    from heston_vae.returns.random_walk import GaussianRandomWalk
+
+    walk = GaussianRandomWalk(checks.whole("steps", steps, 1, MAX_FRAMES) + 1, step_size=1.0)
+    with torch.random.fork_rng(devices=[]):  # leaves the caller's own generator as it was
+        torch.default_generator.manual_seed(checks.random_seed(seed))
+        return walk.sample((checks.whole("latent_dims", latent_dims, 1, 64),)).diff().numpy().T
 
 
 def random_walk(latent_dims: int, steps: int = 500, step_size: float = 0.2, seed: int = 0) -> Array:

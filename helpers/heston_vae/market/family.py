@@ -64,17 +64,20 @@ def _draw_row(rng: np.random.Generator) -> Array:
 
     # Half are index-like in level; the rest span rates and currencies to the wildest stocks.
     today = between(0.09, 0.45) if rng.random() < 0.5 else between(0.04, 1.8)
-    long_run = today**0.75 * 0.22**0.25 * math.exp(0.25 * rng.normal())
-    lean = rng.uniform(-1.7, -0.6) if rng.random() < 0.6 else rng.uniform(-0.8, 1.0)
+    long_run = today**0.75 * 0.22**0.25 * math.exp(0.3 * rng.normal())
+    lean = rng.uniform(-1.9, -0.6) if rng.random() < 0.6 else rng.uniform(-0.8, 1.0)
     typical = math.sqrt(today * long_run)
     calm = min(typical, math.sqrt(0.25 * typical))  # high vols are less volatile in proportion
     smile = 1.0 if rng.random() < 0.85 else between(0.1, 1.0)  # some surfaces are nearly flat
 
     row = []
-    now, later = rng.uniform(0.15, 0.85, 2)
-    for kappa, shares in [(between(3, 60), (now, later)), (between(0.1, 2.5), (1 - now, 1 - later))]:
-        sigma = smile * calm * math.sqrt(kappa + 1.0) * between(0.8, 4.0)
-        rho = math.tanh(lean + 0.35 * rng.normal())
+    now, later = rng.uniform(0.08, 0.92, 2)
+    for kappa, shares in [
+        (between(3, 60), (now, later)),
+        (between(0.05, 2.5), (1 - now, 1 - later)),
+    ]:
+        sigma = smile * calm * math.sqrt(kappa + 1.0) * between(0.8, 5.0)
+        rho = math.tanh(lean + 0.45 * rng.normal())
         row += [shares[0] * today**2, kappa, shares[1] * long_run**2, sigma, rho]
 
     down = 1 / (1 + math.exp(2 * lean))
@@ -82,14 +85,16 @@ def _draw_row(rng: np.random.Generator) -> Array:
     for sign, share in [(-1, down), (1, 1 - down)]:
         size = min(today * between(0.04, 0.5), 0.25)
         row += [share * jump_variance / (2 * size**2), sign * size]
-    return np.array([*row, smile**4 * down * typical * between(0.001, 0.1), -typical * between(0.7, 5.0)])
+    return np.array(
+        [*row, smile**4 * down * typical * between(0.001, 0.1), -typical * between(0.7, 5.0)]
+    )
 
 
 def _draw_clock(rng: np.random.Generator) -> Array:
     """Business time at each maturity, in years. Its pace wanders most at the short end."""
     place = np.log(DAYS)
-    bumps = np.exp(-0.5 * ((place[:, None] - np.arange(0, 8, 0.9)) / 0.6) ** 2)
-    pace = np.exp(bumps @ rng.normal(size=bumps.shape[1]) * (0.04 + 0.3 / np.sqrt(DAYS)))
+    bumps = np.exp(-0.5 * ((place[:, None] - np.arange(0, 9, 1.6)) / 1.0) ** 2)
+    pace = np.exp(bumps @ rng.normal(size=bumps.shape[1]) * (0.12 + 0.3 / np.sqrt(DAYS)))
     return np.cumsum(pace * np.diff(DAYS, prepend=0)) / DAYS_PER_YEAR
 
 
@@ -110,7 +115,9 @@ def synthetic_quotes(seed: Any) -> Quotes:
         "log_moneyness": k,
         "vol": spread / np.sqrt(DAYS[:, None] / DAYS_PER_YEAR),
         # Few options trade in the far wings, or in their last days.
-        "weight": (at_the_money / spread) ** 1.5 / (1 + (_DISTANCES / 3) ** 4) / (1 + 3 / DAYS[:, None]),
+        "weight": (at_the_money / spread) ** 2
+        / (1 + (_DISTANCES / 2.6) ** 6)
+        / (1 + 12 / DAYS[:, None]),
     }
     kept = np.isfinite(spread) & (np.diff(k, prepend=-np.inf) > 0) & (table["vol"] < 10)
     return Quotes({name: column[kept] for name, column in table.items()})

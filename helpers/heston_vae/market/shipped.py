@@ -20,11 +20,13 @@ MARKET_GRID = Grid(
 )
 
 
-def train_market(surfaces: int = 16_000, steps: int = 60_000, seed: int = 0, device: str = "auto") -> Model:
+def train_market(
+    surfaces: int = 16_000, steps: int = 50_000, seed: int = 0, device: str = "auto"
+) -> Model:
     made = each(lambda n: family.synthetic_quotes([seed, n]), range(surfaces))
     data = list(track(made, surfaces, "Pricing"))
     model = train(data, seed, latent_dims=16, steps=steps, grid=MARKET_GRID, device=device)
-    return replace(model, reach=np.array([-family.REACH, family.REACH]))  # type: ignore[call-arg]
+    return replace(model, reach=np.array([-family.REACH, family.REACH]))
 
 
 def train_shipped(name: str, seed: int = 0, device: str = "auto") -> Model:

@@ -84,7 +84,11 @@ def _log_weights() -> Array:
     moments, decay = knot_moments()
     # The chance of being above a gap is a second divided difference of φ × the second moment.
     left, right = np.diff(KNOTS)[:-1], np.diff(KNOTS)[1:]
-    inner, middle, outer = moments[:-2], moments[1:-1] * decay[:-2], moments[2:] * decay[:-2] * decay[1:-1]
+    inner, middle, outer = (
+        moments[:-2],
+        moments[1:-1] * decay[:-2],
+        moments[2:] * decay[:-2] * decay[1:-1],
+    )
     scaled = 2 * ((inner - middle) / left - (middle - outer) / right) / (left + right)
     above = np.r_[np.log(0.5), np.log(scaled) - 0.5 * KNOTS[:-2] ** 2 - black.LOG_SQRT_2PI, -np.inf]
     upper_half = above[:-1] + np.log(-np.expm1(np.diff(above)))
@@ -98,7 +102,9 @@ def basis() -> Basis:
     leftward, rightward = np.exp(logs[1:] - total), np.exp(logs[:-1] - total)
 
     # A unit shift across gap j raises control j and lowers control j + 1, keeping the mean.
-    moved = leftward[:, None] * np.eye(GAPS, GAPS + 1) - rightward[:, None] * np.eye(GAPS, GAPS + 1, 1)
+    moved = leftward[:, None] * np.eye(GAPS, GAPS + 1) - rightward[:, None] * np.eye(
+        GAPS, GAPS + 1, 1
+    )
     effects = np.pad(pieces(moved, np.diff(moved)), ((2, 2), (0, 0), (0, 0), (0, 0)))
     influence = np.zeros((2, HALF + 1, 4, STENCIL))
     for side, interval in np.ndindex(2, HALF):

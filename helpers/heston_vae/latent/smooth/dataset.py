@@ -19,6 +19,7 @@ from heston_vae.latent.smooth.lens import Lens
 from heston_vae.latent.smooth.projection import project
 
 _PROBES = 16
+_NOISES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
 # An error of 1 in every coefficient counts as this relative vol error, seen by the quotes or not.
 _UNSEEN_ERROR = 0.01
 
@@ -42,30 +43,48 @@ def _precision(target: Target, noise: float) -> Array:
     return np.sqrt(target.weight) / np.hypot(noise * target.level, target.uncertainty)
 
 
-def _project(maturities: Array, target: Target, noise: float) -> Array:
-    precision = _precision(target, noise)
-    reference = plain_coefficients(target.level * np.sqrt(maturities / DAYS_PER_YEAR))
+def _plain(maturities: Array, target: Target) -> Array:
+    return plain_coefficients(target.level * np.sqrt(maturities / DAYS_PER_YEAR))
+
+
+def _project(maturities: Array, target: Target, noise: float, usual: Array | float = 0.0) -> Array:
+    """`usual` is how the data typically departs from a flat surface; it fills in what is not quoted."""
+    precision, reference = _precision(target, noise), _plain(maturities, target) + usual
     lens = _lens(maturities, target)
-    return project(lens, lambda vols: ((vols - target.vol) * precision, precision), reference).ravel()
+    return project(
+        lens, lambda vols: ((vols - target.vol) * precision, precision), reference
+    ).ravel()
 
 
-def _noise_level(maturities: Array, probes: list[Target], least: float) -> float:
-    """Tighten the fit for as long as the targets can follow, so that their noise is not copied."""
+def _noise_level(maturities: Array, probes: list[Target]) -> float:
+    """How closely to follow the targets: whatever best predicts points that are hidden from the fit."""
 
-    def misfit(target: Target) -> float:
-        vols = _lens(maturities, target).look(_project(maturities, target, noise)).vols
-        return noise * float(np.sqrt(np.mean(((vols - target.vol) * _precision(target, noise)) ** 2)))
+    def surprise(noise: float) -> float:
+        misses = []
+        for n, target in enumerate(probes):
+            hidden = np.arange(len(target.vol)) % 5 == n % 5
+            if len(hidden) >= 5:
+                coefficients, unseen = (
+                    _project(maturities, target.select(~hidden), noise),
+                    target.select(hidden),
+                )
+                miss = _lens(maturities, unseen).look(coefficients).vols - unseen.vol
+                misses.append(np.mean(np.abs(miss) * np.sqrt(unseen.weight)) / target.level)
+        return float(np.sum(misses))
 
-    noise = 0.02
-    for _ in range(6):
-        noise = max(least, 2 * float(np.quantile(list(each(misfit, probes)), 0.75)))
-    return noise
+    # One step tighter, because training averages noise away but would learn a bias.
+    return _NOISES[max(int(np.argmin(list(each(surprise, _NOISES)))) - 1, 0)]
 
 
-def build(targets: list[Target], maturities: Array, outputs: int, least_noise: float, progress: bool) -> Dataset:
+def build(targets: list[Target], maturities: Array, outputs: int, progress: bool) -> Dataset:
     probes = np.unique(np.linspace(0, len(targets) - 1, _PROBES).astype(int))
-    noise = _noise_level(maturities, [targets[n] for n in probes], least_noise)
-    projected = each(lambda target: _project(maturities, target, noise), targets)
+    noise = _noise_level(maturities, [targets[n] for n in probes])
+    departures = [
+        _project(maturities, targets[n], noise) - _plain(maturities, targets[n]).ravel()
+        for n in probes
+    ]
+    usual = np.median(departures, axis=0).reshape(len(maturities), -1)
+    projected = each(lambda target: _project(maturities, target, noise, usual), targets)
     coefficients = np.array(list(track(projected, len(targets), "Projecting", progress)))
     mean, directions, _ = principal_components(coefficients, 4 * outputs)
 

@@ -106,7 +106,9 @@ def _earlier_shifts(spline: Basis, laws: Laws, directions: Array, shifts: Array)
         for j in range(GAPS):
             push = laws.rates[row, j] * laws.gaps[row, j]
             for column in range(directions.shape[2]):
-                shifts[row, j, column] = shifts[row + 1, j, column] + push * directions[row, j, column]
+                shifts[row, j, column] = (
+                    shifts[row + 1, j, column] + push * directions[row, j, column]
+                )
         _step_back(spline, laws.rates[row], shifts[row], True)
 
 

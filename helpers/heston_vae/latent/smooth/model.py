@@ -36,12 +36,16 @@ class SmoothModel(Model):
         read = vols[..., self.mask]
         return np.log(np.where(read > 0, read, np.nan)) if self.mask.any() else None
 
+    @property
+    def _free_radius(self) -> float:
+        return self.longest_code * (5 if self.extrapolates else 1)
+
     def _reined(self, z: Array) -> Array:
         """Far codes are drawn in along their own direction, so the network never runs wild."""
         z = z.clip(-1e150, 1e150)
-        radius = np.maximum(np.hypot.reduce(z, axis=-1, keepdims=True), self.longest_code)
-        beyond = _OVERSHOOT * np.tanh((radius - self.longest_code) / _OVERSHOOT)
-        return z * ((self.longest_code + beyond) / radius)
+        radius = np.maximum(np.hypot.reduce(z, axis=-1, keepdims=True), self._free_radius)
+        beyond = _OVERSHOOT * np.tanh((radius - self._free_radius) / _OVERSHOOT)
+        return z * ((self._free_radius + beyond) / radius)
 
     def coefficients(self, z: Array) -> Array:
         flat = self.decoder(self._reined(z)) @ self.components[:-1] + self.components[-1]
@@ -59,7 +63,7 @@ class SmoothModel(Model):
         lens = Lens(self.maturities, target.days, target.log_moneyness)
 
         def observe(z: Array) -> Observation:
-            if math.hypot(*z) <= self.longest_code:
+            if math.hypot(*z) <= self._free_radius:
                 outputs, tangents = self.decoder.linearise(z)
             else:
                 reined = self._reined(z)

@@ -56,7 +56,9 @@ def polynomials(laws: Laws) -> Array:
 
 @inline
 def _blended(pieces: Array, row: int, blend: float, side: int, interval: int, item: int) -> float:
-    return (1 - blend) * pieces[row, side, interval, item] + blend * pieces[row + 1, side, interval, item]
+    return (1 - blend) * pieces[row, side, interval, item] + blend * pieces[
+        row + 1, side, interval, item
+    ]
 
 
 @part
@@ -131,24 +133,36 @@ def _price_weights(x: float, interval: int) -> tuple[float, float, float, float]
 
 
 @kernel
-def sensitivities(influence: Array, points: Points, solution: Solution, vols: Array) -> tuple[Any, Array]:
+def sensitivities(
+    influence: Array, points: Points, solution: Solution, vols: Array
+) -> tuple[Any, Array]:
     """For each point: the shifts (see `laws`) that its vol depends on, and its slope by each."""
     count, xs, ks, root_years = len(vols), solution.x, points.k, points.root_years
     scales = np.empty(count)
     for i in range(count):
-        log_vega = black.log_vega(ks[i], vols[i] * root_years[i]) + min(ks[i], 0.0) + black.LOG_SQRT_2PI
+        log_vega = (
+            black.log_vega(ks[i], vols[i] * root_years[i]) + min(ks[i], 0.0) + black.LOG_SQRT_2PI
+        )
         scales[i] = simd.exp(min(-0.5 * xs[i] ** 2 - log_vega, 30.0)) / root_years[i]
 
     indices, slopes = np.empty((count, 2 * STENCIL), np.int64), np.empty((count, 2 * STENCIL))
     for i in range(count):
-        side, interval, row, blend = solution.side[i], solution.interval[i], points.row[i], points.blend[i]
+        side, interval, row, blend = (
+            solution.side[i],
+            solution.interval[i],
+            points.row[i],
+            points.blend[i],
+        )
         weights = _price_weights(xs[i], interval)
         for n in range(STENCIL):
             slope = 0.0
             for item in range(4):
                 slope += scales[i] * weights[item] * influence[side, interval, item, n]
             gap = min(max(first_shift(side, interval) + n, 0), GAPS - 1)
-            indices[i, n], slopes[i, n] = max(row - 1, 0) * GAPS + gap, slope * (1 - blend) * (row > 0)
+            indices[i, n], slopes[i, n] = (
+                max(row - 1, 0) * GAPS + gap,
+                slope * (1 - blend) * (row > 0),
+            )
             indices[i, STENCIL + n], slopes[i, STENCIL + n] = row * GAPS + gap, slope * blend
     return indices, slopes
 
@@ -158,7 +172,12 @@ def local_vols(pieces: Array, points: Points, solution: Solution, root_years: Ar
     """√(2 ∂price/∂years / (K² density)), given the √years of time zero and of each maturity."""
     out = np.empty(len(points.k))
     for i in range(len(out)):
-        row, side, interval, x = points.row[i], solution.side[i], solution.interval[i], solution.x[i]
+        row, side, interval, x = (
+            points.row[i],
+            solution.side[i],
+            solution.interval[i],
+            solution.x[i],
+        )
         change = pieces[row + 1, side, interval] - pieces[row, side, interval]
         weights = _price_weights(x, interval)
         growth = 0.0

@@ -87,7 +87,9 @@ def project(
             gradient = _transposed(*by_vol, residuals * slopes, size)
             gradient += _transposed(*by_coefficient, pull, size)
             try:
-                shifts = linalg.solveh_banded(bands.T, -gradient, True, lower=True, check_finite=False)
+                shifts = linalg.solveh_banded(
+                    bands.T, -gradient, True, lower=True, check_finite=False
+                )
             except linalg.LinAlgError:
                 return coefficients, cost  # a step that gains nothing, which raises the damping
             step = prices.gather(*by_coefficient, shifts[:, None]).reshape(reference.shape)

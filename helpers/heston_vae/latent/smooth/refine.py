@@ -33,7 +33,9 @@ def restated(coefficients: Array, maturities: Array, wanted: Array) -> Array:
     controls = np.vstack([np.ones(controls.shape[1]), controls])
     points = Lens(maturities, wanted, np.zeros(len(wanted))).points
     blend = points.blend[:, None]
-    return laws.coefficients_of((1 - blend) * controls[points.row] + blend * controls[points.row + 1])
+    return laws.coefficients_of(
+        (1 - blend) * controls[points.row] + blend * controls[points.row + 1]
+    )
 
 
 def carry_over(others: Any, before: Any, after: Any) -> SmoothSurface:
@@ -49,7 +51,9 @@ def refine(surface: SmoothSurface, target: Target) -> SmoothSurface:
     reference = restated(surface.coefficients, surface.maturities, maturities)
     lens = Lens(maturities, target.days, target.log_moneyness)
     has_spread = target.uncertainty > 0
-    unit = np.where(has_spread, np.maximum(target.uncertainty, _LEAST_HALF_SPREAD), _MID_NOISE * target.level)
+    unit = np.where(
+        has_spread, np.maximum(target.uncertainty, _LEAST_HALF_SPREAD), _MID_NOISE * target.level
+    )
     weight = np.sqrt(target.weight)
 
     def misfit(slack: float, vols: Array) -> tuple[Array, Array]:
@@ -61,5 +65,7 @@ def refine(surface: SmoothSurface, target: Target) -> SmoothSurface:
 
     coefficients = reference
     for slack in (10.0, 3.0, 1.0):  # wide spreads first, so that no quote is given up early
-        coefficients = project(lens, partial(misfit, slack), reference, coefficients, relative=0.003)
+        coefficients = project(
+            lens, partial(misfit, slack), reference, coefficients, relative=0.003
+        )
     return SmoothSurface(surface.grid, maturities, coefficients)

@@ -26,12 +26,16 @@ class SmoothSurface(Surface):
     so prices stay convex, and vols finite.
     """
 
-    def __init__(self, grid: Grid, maturities: Array, coefficients: Array, lens: Lens | None = None) -> None:
+    def __init__(
+        self, grid: Grid, maturities: Array, coefficients: Array, lens: Lens | None = None
+    ) -> None:
         self.maturities, self.coefficients = maturities, coefficients  # (..., maturities, GAPS)
         lens = lens or Lens(maturities, *grid.points())
         super().__init__(grid, self._each(lens, grid.shape, lambda _, sight: sight.vols))
 
-    def _each(self, lens: Lens, shape: tuple[int, ...], read: Callable[[Lens, Sight], Array]) -> Array:
+    def _each(
+        self, lens: Lens, shape: tuple[int, ...], read: Callable[[Lens, Sight], Array]
+    ) -> Array:
         rows = self.coefficients.reshape(-1, len(self.maturities), GAPS)
         out = np.empty((len(rows), len(lens.points.k)))
 
