@@ -1,0 +1,1 @@
+"""Volatility from returns: the Gaussian random walk and the stochastic-volatility model."""
