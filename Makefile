@@ -19,19 +19,26 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# JupyterLab runs a notebook in its own folder; the link lets it reuse what `make reproduce` stored.
-lab: $(READY)
-	mkdir -p outputs && ln -sfn ../outputs notebooks/outputs
+lab: $(READY) notebooks/outputs
 	$(BIN)/jupyter lab notebooks
 
 bench: $(READY)
-	$(BIN)/pip install --quiet -c requirements.txt -e ".[bench]"
+	$(BIN)/pip install --quiet -r requirements.txt -e ".[bench]"
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 # Refreshes what is committed: the notebooks' outputs and the README's pictures.
-figures: $(READY)
-	$(BIN)/jupytext --to ipynb notebooks/*.py
-	$(BIN)/jupyter execute --inplace notebooks/*.ipynb
+figures: $(READY) notebooks/outputs
+	$(BIN)/jupytext --quiet --to ipynb notebooks/*.py
+	$(BIN)/jupyter nbconvert --execute --inplace --log-level WARN notebooks/*.ipynb \
+		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False \
+		--CoalesceStreamsPreprocessor.enabled=True --KernelManager.transport_encryption=auto
+	cp outputs/full/latent_walk.gif outputs/full/quotes_fit.png figures/
+	$(BIN)/python benchmarks/run.py screenshot
+
+# JupyterLab runs a notebook in its own folder; this link lets it reuse what `make reproduce` stored.
+notebooks/outputs:
+	mkdir -p outputs
+	ln -sfn ../outputs $@
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -74,6 +74,8 @@ grid = hv.Grid.article()
 surface = hv.monte_carlo_surface(params, grid, study.paths, SEED, DEVICE)
 print(f"{study.paths:,} paths on the {surface.settings['device']}: {hv.check_arbitrage(surface)}")
 hv.plot_surface(surface)
+plt.show()
+
 # %% [markdown]
 # Short smiles stop early: a vol is NaN where fewer than 10 paths ended in the money.
 #

@@ -70,6 +70,8 @@ left.legend()
 right.plot(history["step"], np.log10(history["kl"] / model.latent_dims))
 right.axhline(np.log10(3.26), color="grey", linestyle="--")
 right.set(xlabel="epoch", ylabel="log₁₀ KL per latent")
+plt.show()
+
 # %% [markdown]
 # ## The result
 #

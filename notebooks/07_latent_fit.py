@@ -17,7 +17,7 @@ PRESET = "full"  # or "quick"
 OUTPUTS = "outputs"
 SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
-MODEL = "article"  # "heston", "market", "article" (from notebook 3), or a path
+MODEL = "heston"  # or "market", "article" (from notebook 3), or a path
 
 # %%
 import time

@@ -19,7 +19,9 @@ def test_exact_surfaces_pass(grid):
 
 def test_a_butterfly_is_located_and_priced():
     strikes, vols = np.exp([-0.1, 0, 0.1]), [0.3, 0.45, 0.3]
-    calls = [ql.blackFormula(1, k, 1, v * np.sqrt(90 / 365)) for k, v in zip(strikes, vols, strict=True)]
+    calls = [
+        ql.blackFormula(1, k, 1, v * np.sqrt(90 / 365)) for k, v in zip(strikes, vols, strict=True)
+    ]
     (found,) = hv.check_arbitrage(flat_with(2, 2, 0.45)).violations.itertuples()
     assert (found.kind, found.days, found.log_moneyness) == ("butterfly", 90, 0.0)
     assert found.amount == pytest.approx(calls[1] - np.interp(1, strikes[::2], calls[::2]))

@@ -11,7 +11,9 @@ from heston_vae.core import black
 
 @mpmath.workdps(60)
 def exact_price(vol, strike, years, spot, rate, dividend, call):
-    vol, strike, years, spot, rate, dividend = map(mpmath.mpf, (vol, strike, years, spot, rate, dividend))
+    vol, strike, years, spot, rate, dividend = map(
+        mpmath.mpf, (vol, strike, years, spot, rate, dividend)
+    )
     asset, cash = spot * mpmath.exp(-dividend * years), strike * mpmath.exp(-rate * years)
     s, sign = vol * mpmath.sqrt(years), 1 if call else -1
     d1 = mpmath.log(asset / cash) / s + s / 2
@@ -23,7 +25,14 @@ def test_relative_error_down_to_the_smallest_prices():
     vol, years = np.exp(rng.uniform(-5, 0.5, n)), np.exp(rng.uniform(-7, 2, n))
     rate, dividend = rng.uniform(-0.02, 0.1, (2, n))
     k = rng.uniform(-37, 37, n) * rng.choice([1e-3, 0.1, 1], n) * vol * np.sqrt(years)
-    terms = 100 * np.exp(k + (rate - dividend) * years), years, np.full(n, 100.0), rate, dividend, k > 0
+    terms = (
+        100 * np.exp(k + (rate - dividend) * years),
+        years,
+        np.full(n, 100.0),
+        rate,
+        dividend,
+        k > 0,
+    )
     prices = np.array([exact_price(*row) for row in zip(vol, *terms, strict=True)])
     kept = prices > 1e-300
     assert prices[kept].min() < 1e-280
@@ -33,7 +42,11 @@ def test_relative_error_down_to_the_smallest_prices():
 @pytest.mark.parametrize("call", [True, False])
 @pytest.mark.parametrize("strike", [70.0, 100.0, 140.0])
 def test_agrees_with_quantlib(strike, call):
-    kind, forward, discount = ql.Option.Call if call else ql.Option.Put, 100 * np.exp(0.04), np.exp(-0.06)
+    kind, forward, discount = (
+        ql.Option.Call if call else ql.Option.Put,
+        100 * np.exp(0.04),
+        np.exp(-0.06),
+    )
     price = ql.blackFormula(kind, strike, forward, 0.3 * np.sqrt(2), discount)
     assert hv.implied_vol(price, strike, 2, 100, 0.03, 0.01, call) == pytest.approx(0.3, rel=1e-12)
 
@@ -54,7 +67,9 @@ def test_cases_that_broke_other_libraries():
 
 def test_intrinsic_value_never_gives_a_vol():
     spot, strike = np.random.default_rng(1).integers(1, 500_000, (2, 5000))
-    assert np.isnan(hv.implied_vol(abs(spot - strike) / 100, strike / 100, 0.3, spot / 100, call=spot > strike)).all()
+    assert np.isnan(
+        hv.implied_vol(abs(spot - strike) / 100, strike / 100, 0.3, spot / 100, call=spot > strike)
+    ).all()
 
 
 def test_each_nan_has_its_reason_and_spoils_nothing():
@@ -62,19 +77,39 @@ def test_each_nan_has_its_reason_and_spoils_nothing():
     vols, reasons = hv.implied_vol(prices, 90, [1] * 7 + [0, 1], spot=100, explain=True)
     assert vols[0] == vols[-1] == hv.implied_vol(20.0, 90, 1, spot=100)
     assert np.isnan(vols[1:-1]).all()
-    words = ["", "below the intrinsic", "upper bound", "no time value", "finite", "finite", "below", "expiry", ""]
+    words = [
+        "",
+        "below the intrinsic",
+        "upper bound",
+        "no time value",
+        "finite",
+        "finite",
+        "below",
+        "expiry",
+        "",
+    ]
     assert all(word in reason for word, reason in zip(words, reasons, strict=True))
 
 
 def test_broadcasts_across_chunks_and_accepts_nothing():
     vols = hv.implied_vol(np.full((40_000, 1), 0.1), [1.0, 1.1], 1.0)
-    np.testing.assert_allclose(vols, [[hv.implied_vol(0.1, k, 1.0) for k in (1.0, 1.1)]] * 40_000, rtol=1e-14)
+    np.testing.assert_allclose(
+        vols, [[hv.implied_vol(0.1, k, 1.0) for k in (1.0, 1.1)]] * 40_000, rtol=1e-14
+    )
     assert hv.implied_vol([], 1.0, 1.0).shape == (0,)
 
 
 @pytest.mark.parametrize(
     "bad",
-    [{"strike": -1}, {"years": -1}, {"spot": 0}, {"rate": np.nan}, {"call": "put"}, {"call": -1}, {"strike": [1, 2, 3]}],
+    [
+        {"strike": -1},
+        {"years": -1},
+        {"spot": 0},
+        {"rate": np.nan},
+        {"call": "put"},
+        {"call": -1},
+        {"strike": [1, 2, 3]},
+    ],
 )
 def test_refuses_bad_terms(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):

@@ -5,7 +5,9 @@ from numba import njit
 from heston_vae.core import simd
 
 RNG = np.random.default_rng(0)
-WIDE = np.concatenate([RNG.uniform(-700, 700, 2000), RNG.normal(size=2000) * np.logspace(-20, 0, 2000)])
+WIDE = np.concatenate(
+    [RNG.uniform(-700, 700, 2000), RNG.normal(size=2000) * np.logspace(-20, 0, 2000)]
+)
 PLANE = (RNG.normal(size=4000) + 1j * RNG.normal(size=4000)) * np.logspace(-3, 1, 4000)
 
 

@@ -26,7 +26,9 @@ def test_round_trip_keeps_everything(stored, params):
 
 def test_no_damage_gives_a_wrong_result(stored):
     whole, vols = stored.read_bytes(), hv.load_surface(stored).vols
-    flipped = [whole[:n] + bytes([whole[n] ^ 0x11]) + whole[n + 1 :] for n in range(0, len(whole), 3)]
+    flipped = [
+        whole[:n] + bytes([whole[n] ^ 0x11]) + whole[n + 1 :] for n in range(0, len(whole), 3)
+    ]
     refused = 0
     for content in [b"", whole[:100], whole[:-1], pickle.dumps(vols), *flipped]:
         stored.write_bytes(content)
@@ -73,7 +75,12 @@ def test_results_are_reused_only_with_the_same_settings(tmp_path):
     def get(vol, grid=GRID):
         return hv.cached(tmp_path / "flat", hv.load_surface, flat, grid, vol=vol).vols[0, 0]
 
-    assert [get(0.2), get(0.3), get(0.2), get(0.2, hv.Grid([30, 61], [-0.1, 0.1]))] == [0.2, 0.3, 0.2, 0.2]
+    assert [get(0.2), get(0.3), get(0.2), get(0.2, hv.Grid([30, 61], [-0.1, 0.1]))] == [
+        0.2,
+        0.3,
+        0.2,
+        0.2,
+    ]
     assert calls == [0.2, 0.3, 0.2]
     for path in tmp_path.iterdir():
         path.write_bytes(path.read_bytes()[:200])

@@ -16,14 +16,20 @@ def test_recovers_the_box_corners_too(grid):
 
 def test_recovers_market_sized_parameters():
     sets = hv.Box((0.005, 0.5), (0.2, 15), (0.01, 0.4), (0.1, 3), (-0.95, 0.7)).sample(64)
-    np.testing.assert_allclose(hv.calibrate(hv.fourier_surface(sets, GRID)).params.rows(), sets.rows(), atol=1e-6)
+    np.testing.assert_allclose(
+        hv.calibrate(hv.fourier_surface(sets, GRID)).params.rows(), sets.rows(), atol=1e-6
+    )
 
 
-@pytest.mark.parametrize("row", [[0.05, 0.5, 0.03, 0.3, -0.5], [0.2, 15, 0.07, 3.3, 0.6], [0.04, 1, 0.09, 2e-3, 0]])
+@pytest.mark.parametrize(
+    "row", [[0.05, 0.5, 0.03, 0.3, -0.5], [0.2, 15, 0.07, 3.3, 0.6], [0.04, 1, 0.09, 2e-3, 0]]
+)
 def test_gradient_matches_finite_differences(row):
     days, k = GRID.points()
     _, jacobian = _vols_and_jacobian(np.array(row, float), GRID.years, 9 * np.arange(1, 5), k)
-    up, down = (hv.fourier_surface(hv.Heston(*(row + h * np.eye(5)).T), GRID).vols for h in (1e-5, -1e-5))
+    up, down = (
+        hv.fourier_surface(hv.Heston(*(row + h * np.eye(5)).T), GRID).vols for h in (1e-5, -1e-5)
+    )
     np.testing.assert_allclose(jacobian.T, (up - down).reshape(5, len(days)) / 2e-5, atol=2e-6)
 
 

@@ -44,7 +44,12 @@ CASES = {
 def test_cuda_simulator_matches_the_cpu(case):
     script = SIMULATION.format(case=CASES[case])
     environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
-    run = subprocess.run([sys.executable, "-W", "error::RuntimeWarning", "-c", script], env=environment, capture_output=True, text=True)
+    run = subprocess.run(
+        [sys.executable, "-W", "error::RuntimeWarning", "-c", script],
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
     assert run.returncode == 0, run.stderr
 
 
@@ -78,5 +83,7 @@ def test_cuda_without_a_card_says_what_is_missing(params, grid, lattice_surfaces
 @needs_card
 def test_cuda_on_a_card_matches_the_cpu(grid):
     sets = hv.Box.article().lattice(2)
-    on_gpu, on_cpu = (hv.monte_carlo_surface(sets, grid, 2**21 + 77, device=d) for d in ("cuda", "cpu"))
+    on_gpu, on_cpu = (
+        hv.monte_carlo_surface(sets, grid, 2**21 + 77, device=d) for d in ("cuda", "cpu")
+    )
     assert np.nanmax(np.abs(on_gpu.vols - on_cpu.vols) / on_cpu.stderr) < 0.1

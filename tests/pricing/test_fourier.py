@@ -10,7 +10,12 @@ from heston_vae.core import black
 from heston_vae.pricing.reference import quantlib_surface
 
 markets = st.builds(
-    hv.Heston, st.floats(4e-4, 2), st.floats(0, 30), st.floats(4e-4, 2), st.floats(0, 5), st.floats(-0.99, 0.99)
+    hv.Heston,
+    st.floats(4e-4, 2),
+    st.floats(0, 30),
+    st.floats(4e-4, 2),
+    st.floats(0, 5),
+    st.floats(-0.99, 0.99),
 )
 
 
@@ -30,12 +35,16 @@ def mpmath_log_price(params, years, k):
         b = kappa - rho * sigma * z
         d = mpmath.sqrt(b * b - sigma**2 * z * (z - 1))
         half = d * years / 2
-        return abs(half.imag) < mpmath.pi and (mpmath.cosh(half) + b / d * mpmath.sinh(half)).real > 0
+        return (
+            abs(half.imag) < mpmath.pi and (mpmath.cosh(half) + b / d * mpmath.sinh(half)).real > 0
+        )
 
     outside = [(1 + x if k >= 0 else -x) for x in map(mpmath.mpf, np.geomspace(0.011, 1e6, 300))]
     powers = [mpmath.mpf(0.51), *(z for z in outside if finite(z) and finite(z * 1.02))]
     power = min(powers, key=lambda z: log_integrand(z).real - mpmath.log(abs(z * (z - 1))))
-    ray = mpmath.expj(mpmath.pi / 2 - 0.25 * mpmath.sign(k + rho * (v0 + kappa * theta * years) / sigma))
+    ray = mpmath.expj(
+        mpmath.pi / 2 - 0.25 * mpmath.sign(k + rho * (v0 + kappa * theta * years) / sigma)
+    )
     ray = ray if abs(rho) > 0.5 or sigma > 0.3 else mpmath.mpc(0, 1)
     peak = log_integrand(power).real
 
@@ -43,8 +52,12 @@ def mpmath_log_price(params, years, k):
         z = power + t * ray
         return (mpmath.exp(log_integrand(z) - peak) / (z * (z - 1)) * ray).imag / mpmath.pi
 
-    total = mpmath.quad(integrand, [0, *np.geomspace(1e-3, 1e9, 25)], method="gauss-legendre", maxdegree=4)
-    return float(mpmath.log(total * mpmath.exp(peak) + (min(1, mpmath.exp(k)) if 0 < power < 1 else 0)))
+    total = mpmath.quad(
+        integrand, [0, *np.geomspace(1e-3, 1e9, 25)], method="gauss-legendre", maxdegree=4
+    )
+    return float(
+        mpmath.log(total * mpmath.exp(peak) + (min(1, mpmath.exp(k)) if 0 < power < 1 else 0))
+    )
 
 
 def wide_draw(seed):
@@ -79,12 +92,19 @@ def test_reference_prices(shared):
 
 
 def test_alan_lewis_published_prices():
-    prices = hv.price(hv.Heston(0.04, 4, 0.25, 1, -0.5), [80, 120], 1, 100, 0.01, 0.02, [False, True])
+    prices = hv.price(
+        hv.Heston(0.04, 4, 0.25, 1, -0.5), [80, 120], 1, 100, 0.01, 0.02, [False, True]
+    )
     np.testing.assert_allclose(prices, [7.958878113256768, 9.024913483457836], rtol=1e-11)
 
 
 def test_agrees_with_quantlib_where_it_resolves_a_price(params, grid):
-    assert np.nanmax(np.abs(hv.fourier_surface(params, grid).vols - quantlib_surface(params, grid).vols)) < 1e-5
+    assert (
+        np.nanmax(
+            np.abs(hv.fourier_surface(params, grid).vols - quantlib_surface(params, grid).vols)
+        )
+        < 1e-5
+    )
 
 
 @pytest.mark.parametrize("sigma", [0, 1e-300, 1e-12])
@@ -96,13 +116,18 @@ def test_vanishing_vol_of_vol(sigma):
 
 
 def test_no_time_or_no_variance_gives_the_intrinsic_value(params):
-    assert hv.price(params, [90, 110], 0, spot=100, call=[[True], [False]]).tolist() == [[10, 0], [0, 10]]
+    assert hv.price(params, [90, 110], 0, spot=100, call=[[True], [False]]).tolist() == [
+        [10, 0],
+        [0, 10],
+    ]
     assert hv.price(hv.Heston(0, 1, 0, 0.3, 0), [90, 110], 1, spot=100).tolist() == [10, 0]
 
 
 @pytest.mark.parametrize("rho", [-1, 1])
 def test_perfect_correlation_is_the_limit(rho):
-    prices = hv.price(hv.Heston(0.04, 1, 0.04, 0.5, [rho, rho * (1 - 1e-9)]), [0.5, 0.9, 1, 1.1, 2], 1)
+    prices = hv.price(
+        hv.Heston(0.04, 1, 0.04, 0.5, [rho, rho * (1 - 1e-9)]), [0.5, 0.9, 1, 1.1, 2], 1
+    )
     np.testing.assert_allclose(prices[0], prices[1], atol=1e-8, equal_nan=False)
 
 
@@ -124,7 +149,11 @@ def test_sharing_a_contour_changes_nothing(params, days):
 
 
 def test_a_batch_adds_a_leading_axis():
-    sets, strikes, years = hv.Box.article().sample(200), np.array([1.2, 0.8, 1.0]), np.array([[2.0], [0.1]])
+    sets, strikes, years = (
+        hv.Box.article().sample(200),
+        np.array([1.2, 0.8, 1.0]),
+        np.array([[2.0], [0.1]]),
+    )
     prices = hv.price(sets, strikes, years)
     assert prices.shape == (200, 2, 3)
     assert prices[177, 1, 1] == pytest.approx(hv.price(sets[177], 0.8, 0.1), rel=1e-12)

@@ -22,7 +22,10 @@ def plain_euler(params, grid, paths, seed):
         floored = np.maximum(variance, 0)
         mixed = params.rho * first + np.sqrt(1 - params.rho**2) * second
         log_spot += np.sqrt(floored * dt) * mixed - floored * dt / 2
-        variance += params.kappa * (params.theta - floored) * dt + params.sigma * np.sqrt(floored * dt) * first
+        variance += (
+            params.kappa * (params.theta - floored) * dt
+            + params.sigma * np.sqrt(floored * dt) * first
+        )
         if day in grid.days:
             payoffs = np.maximum(np.sign(k) * (np.exp(log_spot)[:, None] - np.exp(k)), 0)
             results.append([payoffs.mean(axis=0), payoffs.std(axis=0) / np.sqrt(paths)])
@@ -34,7 +37,10 @@ def plain_euler(params, grid, paths, seed):
 @pytest.mark.parametrize("corner", [0, 2, 7, 10, 13, 15])
 def test_agrees_with_the_plain_scheme_at_the_corners(corner):
     params = hv.Box.article().lattice(2)[corner]
-    ours, (plain, error) = hv.monte_carlo_surface(params, SMALL, 2**20), plain_euler(params, SMALL, 2**17, corner)
+    ours, (plain, error) = (
+        hv.monte_carlo_surface(params, SMALL, 2**20),
+        plain_euler(params, SMALL, 2**17, corner),
+    )
     assert np.abs((ours.vols - plain) / np.hypot(error, ours.stderr)).max() < 4
 
 
@@ -58,7 +64,9 @@ def test_no_strike_arbitrage_and_holes_in_the_wings(lattice_surfaces):
     counts = hv.check_arbitrage(lattice_surfaces).counts
     assert counts["butterfly"] == counts["call_spread"] == 0
     assert np.isnan(lattice_surfaces.vols[:, 0, [0, -1]]).all()
-    np.testing.assert_array_equal(np.isnan(lattice_surfaces.vols), np.isnan(lattice_surfaces.stderr))
+    np.testing.assert_array_equal(
+        np.isnan(lattice_surfaces.vols), np.isnan(lattice_surfaces.stderr)
+    )
 
 
 def test_a_vol_needs_ten_paths_in_the_money(params):
@@ -73,7 +81,9 @@ def test_threads_and_batches_do_not_change_a_seed():
     threads = numba.get_num_threads()
     numba.set_num_threads(1)
     try:
-        alone = [hv.monte_carlo_surface(one, SMALL, 200_001, seed=5, device="cpu").vols for one in sets]
+        alone = [
+            hv.monte_carlo_surface(one, SMALL, 200_001, seed=5, device="cpu").vols for one in sets
+        ]
     finally:
         numba.set_num_threads(threads)
     np.testing.assert_array_equal(together.vols, alone)
@@ -107,17 +117,25 @@ def test_draws_are_independent_normals():
     sample = numba.njit(lambda: [draws.four_normals(3, path, 1) for path in range(200_000)])
     normals = np.array(sample())
     assert stats.kstest(normals.ravel(), "norm").pvalue > 0.01
-    np.testing.assert_allclose(np.corrcoef(np.hstack([normals, normals**2]).T), np.eye(8), atol=0.015)
+    np.testing.assert_allclose(
+        np.corrcoef(np.hstack([normals, normals**2]).T), np.eye(8), atol=0.015
+    )
 
 
-@pytest.mark.parametrize("k", [hv.Grid.article().log_moneyness, np.linspace(-1, 1, 1999), np.zeros(1)])
+@pytest.mark.parametrize(
+    "k", [hv.Grid.article().log_moneyness, np.linspace(-1, 1, 1999), np.zeros(1)]
+)
 def test_bins_match_a_binary_search(k):
     table, edges, crowded = bins.lookup(k)
     strikes = np.expm1(k).astype(np.float32)
     nudged = [np.nextafter(strikes, np.float32(way)) for way in (-9, 9)]
-    values = np.concatenate([strikes, *nudged, np.random.default_rng(0).normal(size=5000).astype(np.float32)])
+    values = np.concatenate(
+        [strikes, *nudged, np.random.default_rng(0).normal(size=5000).astype(np.float32)]
+    )
     keys = np.array([bins.sort_key(value) for value in values])
-    find = numba.njit(lambda key: bins.exact_bin(key, table, edges) if crowded else bins.first_bin(key, table))
+    find = numba.njit(
+        lambda key: bins.exact_bin(key, table, edges) if crowded else bins.first_bin(key, table)
+    )
     assert [find(key) for key in keys] == np.searchsorted(strikes, values).tolist()
 
 

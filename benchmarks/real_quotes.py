@@ -1,0 +1,122 @@
+"""The market model on real files beside Heston and SSVI, and learning from a history."""
+
+import numpy as np
+from scipy.optimize import least_squares
+
+import heston_vae as hv
+from timing import SHARED, duration, seconds, table
+
+FILES = {
+    "DAX 2002": ("dax_2002_long.csv", {}),
+    "Euro Stoxx 2010": ("sx5e_2010_matrix.csv", {}),
+    "SPX 2022, Cboe": ("spx_2022_cboe.csv", {}),
+    "SPX 2023": ("spx_2023_bid_ask_vols.csv", {}),
+    "SPX 2025, matrix": ("spx_2025_matrix.xlsx", {}),
+    "SPX 2026, yfinance": ("spx_2026_yfinance.csv", {"date": "2026-01-30"}),
+    "SPX calls only": ("spx_semicolons.csv", {"spot": 4522.5, "option_type": "call"}),
+}
+
+
+def ssvi_rmse(quotes):
+    """Power-law SSVI, with a free at-the-money variance at each maturity."""
+    days, k, vol = (quotes.column(name) for name in ("days", "log_moneyness", "vol"))
+    maturities, which = np.unique(days, return_inverse=True)
+
+    def misses(x):
+        rho, theta = np.tanh(x[0]), np.exp(x[3:])[which]
+        y = k * np.exp(x[1]) / (theta ** x[2] * (1 + theta) ** (1 - x[2]))
+        return (
+            np.sqrt(theta / 2 * (1 + rho * y + np.sqrt((y + rho) ** 2 + 1 - rho**2)) / (days / 365))
+            - vol
+        )
+
+    start = np.r_[-0.7, 0, 0.45, np.log(0.04 * maturities / 365)]
+    return np.sqrt(np.mean(least_squares(misses, start).fun ** 2))
+
+
+def files():
+    model = hv.load_model("market")
+    for label, (name, lacking) in FILES.items():
+
+        def read(name=name, lacking=lacking):
+            return hv.read_quotes(SHARED / "quotes" / name, **lacking)
+
+        quotes = read()
+        fit = model.fit(quotes)
+        refined = fit.refine()
+        errors = hv.calibrate(quotes).rmse, ssvi_rmse(quotes), fit.rmse, refined.rmse
+        inside = np.mean(
+            (quotes.column("bid_vol") <= refined.vols) & (refined.vols <= quotes.column("ask_vol"))
+        )
+        times = (
+            seconds(job, 0.3) for job in (read, lambda quotes=quotes: model.fit(quotes), fit.refine)
+        )
+        yield (
+            label,
+            f"{len(quotes):,}",
+            *(f"{1e4 * e:.0f}" for e in errors),
+            f"{inside:.1%}" if inside else "",
+            *map(duration, times),
+        )
+
+
+def history():
+    days = hv.read_history(SHARED / "series" / "spx_surfaces_2006_2009.csv")
+    split, logs = int(0.8 * len(days)), np.log([day.table["vol"] for day in days])
+    model, mean, covariance = (
+        hv.train(days[:split], progress=False),
+        logs[:split].mean(axis=0),
+        np.cov(logs[:split].T),
+    )
+    nuggets = np.logspace(-10, -4, 7)
+    for count in (9, 5):
+        rng, ours, gaussian, covered = np.random.default_rng(7), [], [], []
+        for day, truth in zip(days[split:], np.exp(logs[split:]), strict=True):
+            shown, hidden = np.split(rng.permutation(len(truth)), [count])
+            fit, at = (
+                model.fit(hv.Quotes(day.table.iloc[shown])),
+                day.table.iloc[hidden, :2].to_numpy().T,
+            )
+            low, high = fit.bands(at=at, n=50)
+            ours.append(np.abs(fit.surface.at(*at) - truth[hidden]))
+            covered.append((low < truth[hidden]) & (truth[hidden] < high))
+            systems = covariance[np.ix_(shown, shown)] + nuggets[:, None, None] * np.eye(count)
+            weights = np.linalg.solve(systems, np.log(truth[shown]) - mean[shown])
+            gaussian.append(
+                np.abs(
+                    np.exp(mean[hidden] + weights @ covariance[np.ix_(shown, hidden)])
+                    - truth[hidden]
+                )
+            )
+        yield (
+            count,
+            f"{1e4 * np.mean(ours):.1f}",
+            f"{1e4 * np.mean(gaussian, axis=(0, 2)).min():.1f}",
+            f"{np.mean(covered):.0%}",
+        )
+
+
+def main():
+    if not SHARED.is_dir():
+        return print(
+            "Skipped: the real files, which are not ours to share, are not in ../shared/data\n"
+        )
+    table(
+        (
+            "File",
+            "Quotes",
+            "Heston",
+            "SSVI",
+            "Latent fit",
+            "Refined",
+            "Inside bid-ask",
+            "Read",
+            "Fit",
+            "Refine",
+        ),
+        files(),
+    )
+    table(
+        ("Quotes shown", "Ours (bp)", "Gaussian conditioning, best nugget (bp)", "90% bands cover"),
+        history(),
+    )

@@ -1,0 +1,172 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 5. A VAE that cannot produce arbitrage
+#
+# The article's decoder covers only its mask, hardly sees short maturities, and often produces
+# arbitrage. Here we train a model without those faults, and compare four ways of summing up a surface.
+
+# %% tags=["parameters"]
+PRESET = "full"  # or "quick"
+OUTPUTS = "outputs"
+SEED = 0
+DEVICE = "auto"  # or "cpu", "cuda"
+
+# %%
+import time
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+import heston_vae as hv
+from heston_vae.latent.components import principal_components
+
+hv.use_style()
+study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
+
+# %% [markdown]
+# ## The construction
+#
+# Instead of vols, the decoder describes the distribution of the spot at each maturity, as an increasing
+# function of one standard normal: $S_t = f_t(X)$, with mean 1.
+#
+# - Prices that come from a distribution have no **butterfly or call-spread** arbitrage.
+# - Each earlier $f$ is made by averaging the next one, so each later distribution is a spread-out
+#   version of the one before. That rules out **calendar** arbitrage.
+#
+# The network only sets the logs of positive slopes and of positive amounts of averaging. Any real
+# numbers will do, so every code gives a valid surface, at every strike and between maturities.
+#
+# ## Beta, and how the KL is counted
+#
+# Beta sets the price of information: a larger one buys codes that look more like the prior with a
+# looser fit. Its value means nothing without the units of the error. The article sums squared errors
+# of vol² × days, and *averages* the KL over 4 latents, so its beta of 1 is 1/4 on the usual *summed*
+# KL, and would weaken as latents are added. Here the KL is summed, and the error is measured in vol
+# against the data's own spread, so beta 1 suits any box and any number of latents.
+
+# %%
+box, grid = hv.Box.article(), hv.Grid.article()
+start = time.perf_counter()
+if PRESET == "full":
+    model = study.trained(box, "arbitrage-free", steps=None)
+else:
+    model = study.trained(hv.fourier_surface(box.sample(400), grid), "arbitrage-free", steps=1500)
+print(f"{model}\nready in {time.perf_counter() - start:.0f} s, on the {model.settings['device']}")
+
+_, ax = plt.subplots(figsize=(6, 3))
+ax.semilogy(model.history["step"], 100 * np.sqrt(model.history["error"]))
+ax.set(xlabel="step", ylabel="held-out error (% of the vol)")
+plt.show()
+
+# %% [markdown]
+# ## Four methods on the same held-out surfaces
+#
+# PCA is fitted to log vols, with 4 components. The article's VAE is that of notebook 3; it learnt
+# from Monte Carlo surfaces, so its errors here include their bias.
+
+# %%
+count = study.pick(quick=60, full=400)
+low, high = np.array(list(box.ranges.values())).T
+sets = hv.Heston(*np.random.default_rng(SEED + 1).uniform(low, high, (count, 5)).T)
+held_out = hv.fourier_surface(sets, grid)
+
+training_logs = np.log(hv.fourier_surface(box.sample(1024), grid).vols).reshape(1024, -1)
+mean, directions, spreads = principal_components(training_logs, 4)
+
+
+def from_scores(scores):
+    return hv.Surface(grid, np.exp(mean + scores @ directions).reshape(-1, *grid.shape))
+
+
+def pca(surfaces):
+    return from_scores((np.log(surfaces.vols).reshape(len(surfaces), -1) - mean) @ directions.T)
+
+
+article = study.article_model()
+scores = spreads * np.random.default_rng(SEED).normal(size=(count, 4))
+methods = {  # how each fits, and samples of it
+    "article's VAE": (article.fit, article.sample(count, SEED)),
+    "arbitrage-free VAE": (model.fit, model.sample(count, SEED)),
+    "PCA": (pca, from_scores(scores)),
+    "Heston calibration": (hv.calibrate, held_out),
+}
+
+rows = {}
+_, axes = plt.subplots(2, 2, figsize=(10, 6.4))
+for ax, (name, (fit, samples)) in zip(axes.flat, methods.items(), strict=True):
+    fit(held_out[:1])  # the first call loads compiled code
+    start = time.perf_counter()
+    errors = 1e4 * (fit(held_out).vols - held_out.vols)
+    rows[name] = {
+        "ms a surface": 1e3 * (time.perf_counter() - start) / count,
+        "points": np.isfinite(errors[0]).sum(),
+        "RMSE (bp)": np.sqrt(np.nanmean(errors**2)),
+        "worst (bp)": np.nanmax(np.abs(errors)),
+        "samples with arbitrage (%)": 100 * (1 - hv.check_arbitrage(samples).clean.mean()),
+    }
+    by_point = np.sqrt(np.mean(errors**2, axis=0)).clip(0.05)
+    hv.plot_map(grid, by_point, "RMSE (bp)", ax=ax, norm="log", vmin=0.05, vmax=100).set_title(name)
+
+results = pd.DataFrame(rows).T
+assert results.loc["arbitrage-free VAE", "RMSE (bp)"] < study.pick(quick=5, full=0.5)
+assert results.loc["arbitrage-free VAE", "samples with arbitrage (%)"] == 0
+assert results.loc["Heston calibration", "RMSE (bp)"] < 1e-4
+results.round(2)
+
+# %% [markdown]
+# **On pure Heston data, direct calibration is exact**, and no VAE can beat it. What the VAE adds is a
+# prior to sample from and to lean on, and a method that carries over to surfaces that no formula
+# gives, such as those of notebook 9.
+#
+# ## The latent space
+
+# %%
+codes = model.encode(held_out)
+_, axes = plt.subplots(1, 4, figsize=(14, 3.2))
+for ax, name in zip(axes, box.free, strict=True):
+    values = getattr(sets, name)
+    a, b = np.argsort(-np.abs(np.corrcoef(values, codes.T)[0, 1:]))[:2]
+    plt.colorbar(ax.scatter(codes[:, a], codes[:, b], c=values, s=9, cmap="plasma"), label=name)
+    ax.set(xlabel=f"{model.labels[a]} latent", ylabel=f"{model.labels[b]} latent")
+assert codes.std(axis=0).min() > 0.7
+
+# %% [markdown]
+# ## Completing a surface from a few quotes
+#
+# Six quotes, each with 20 bp of noise, cannot pin down a surface. The fit leans on the prior, and its
+# bands say how much is left open.
+
+# %%
+rng = np.random.default_rng(SEED)
+table = held_out[0].to_frame().query("days in (26, 182, 364) and 0.01 < abs(log_moneyness) < 0.25")
+table = table.groupby("days").sample(2, random_state=rng)
+fit = model.fit(hv.Quotes(table.assign(vol=table["vol"] + 0.002 * rng.normal(size=6))), noise=0.002)
+lower, upper = fit.bands()
+
+_, axes = plt.subplots(1, 3, figsize=(11, 3.2), sharey=True)
+for ax, (days, quoted) in zip(axes, fit.quotes.table.groupby("days"), strict=True):
+    row, k = np.searchsorted(grid.days, days), grid.log_moneyness
+    ax.plot(k, 100 * fit.surface.vols[row], label="fit")
+    ax.fill_between(k, 100 * lower[row], 100 * upper[row], alpha=0.2, label="90% band")
+    ax.plot(k, 100 * held_out.vols[0, row], "--", label="truth")
+    ax.plot(quoted["log_moneyness"], 100 * quoted["vol"], "ko", label="quotes")
+    ax.set(title=f"{days:g} days", xlabel="log(strike / forward)")
+axes[0].set_ylabel("implied vol (%)")
+axes[0].legend()
+plt.show()
+
+# %% [markdown]
+# A target from outside the box is not passed off as a good fit:
+
+# %%
+stranger = model.fit(hv.fourier_surface(hv.Heston(0.2, 0.5, 0.03, 0.3, -0.5), grid))
+assert not stranger.in_range
+stranger

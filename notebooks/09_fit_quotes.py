@@ -1,0 +1,131 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 9. Fit your own quotes
+#
+# From a file of option quotes to an arbitrage-free surface. Set `QUOTES` to a CSV or xlsx file; if
+# it lacks something, the error says which parameter to set. Options are treated as European.
+#
+# Without a file, this uses a **synthetic** chain, made from an SSVI surface that is outside the
+# family which the model was trained on.
+
+# %% tags=["parameters"]
+PRESET = "full"  # or "quick"
+OUTPUTS = "outputs"
+SEED = 0
+DEVICE = "auto"  # or "cpu", "cuda"
+MODEL = "market"
+QUOTES = None  # a path; the parameters below are for what that file lacks
+DATE = None  # "2026-01-30"
+SPOT = None
+FORWARD = None
+RATE = None
+DIVIDEND = None
+OPTION_TYPE = None  # "call" or "put"
+COLUMNS = None  # {"strike": "Basispreis"}
+UNITS = None  # {"dates": "day first"}
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+import heston_vae as hv
+
+hv.use_style()
+study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
+
+# %% [markdown]
+# ## Reading
+#
+# Forwards and discount factors come from put-call parity, and vols from the out-of-the-money bids
+# and asks. Every row that is left out is counted.
+
+# %%
+given = {"date": DATE, "spot": SPOT, "forward": FORWARD, "rate": RATE, "dividend": DIVIDEND}
+source = QUOTES or hv.example_chain(seed=SEED)
+quotes = hv.read_quotes(source, option_type=OPTION_TYPE, columns=COLUMNS, units=UNITS, **given)
+table = quotes.table
+print(
+    f"{QUOTES or 'Synthetic chain'}: {len(quotes):,} quotes at {table['days'].nunique()} maturities"
+)
+pd.Series(quotes.dropped, dtype=int).to_frame("dropped")
+
+# %% [markdown]
+# ## Three fits
+#
+# The market model has 16 latents, and learnt from synthetic surfaces with two variance factors and
+# jumps. Its **latent fit** is the most probable surface of that kind. **Refining** then frees the
+# surface to go through bid and ask, as smoothly as it can and still without arbitrage. Plain
+# **Heston** is the yardstick.
+
+# %%
+model = study.model(MODEL)
+fit = model.fit(quotes)
+refined = fit.refine()
+heston = hv.calibrate(quotes)
+fits = {"Heston": heston, "latent fit": fit, "refined": refined}
+
+covered = ~fit.outside
+errors = {name: 1e4 * (one.vols - table["vol"])[covered] for name, one in fits.items()}
+results = pd.DataFrame({"RMSE (bp)": {name: np.sqrt(np.mean(e**2)) for name, e in errors.items()}})
+if {"bid_vol", "ask_vol"} <= set(table):
+    results["inside bid and ask (%)"] = [
+        100 * np.mean(((table["bid_vol"] <= one.vols) & (one.vols <= table["ask_vol"]))[covered])
+        for one in fits.values()
+    ]
+print(fit)
+
+assert hv.check_arbitrage(refined.surface)
+if not QUOTES and MODEL == "market":
+    assert fit.in_range and fit.rmse < heston.rmse / 2
+    assert results.loc["refined", "inside bid and ask (%)"] > 90
+results.round(1)
+
+# %%
+figure = hv.plot_fit(fit, {"Heston": heston.vols, "refined": refined.vols})
+figure.savefig(study.path("quotes_fit.png"))
+plt.show()
+
+# %% [markdown]
+# ## Residuals
+
+# %%
+distance = (table["log_moneyness"] / (table["vol"] * np.sqrt(table["days"] / 365)))[covered]
+_, axes = plt.subplots(1, 3, figsize=(12, 3.4), sharey=True)
+for ax, (name, error) in zip(axes, errors.items(), strict=True):
+    dots = ax.scatter(distance, error, c=table["days"][covered], s=6, norm="log")
+    ax.set(title=name, xlabel="standard deviations from the forward")
+axes[0].set_ylabel("fit − mid (bp)")
+plt.colorbar(dots, label="days to expiry")
+plt.show()
+
+# %% [markdown]
+# ## Using the surface
+#
+# It gives vols, prices, densities and local vols at any strike and maturity. `hv.explore(model,
+# start=fit)` opens the sliders on it, and `hv.to_quantlib(refined)` hands it to QuantLib.
+
+# %%
+refined.surface.to_csv(study.path("fitted_surface.csv"))
+maturities = np.array([14, 30, 91, 182, 365])
+k = np.linspace(-0.35, 0.25, 300)
+
+_, (left, right) = plt.subplots(1, 2, figsize=(10, 3.4))
+for days, colour in zip(maturities, plt.cm.viridis(np.linspace(0, 0.9, 5)), strict=True):
+    left.plot(k, fit.surface.density(days, k), color=colour, label=f"{days} days")
+    right.plot(k, 100 * fit.surface.local_vol(days, k), color=colour)
+left.set(xlabel="log(strike / forward)", ylabel="density")
+right.set(xlabel="log(strike / forward)", ylabel="local vol (%)")
+left.legend()
+
+forward = float(quotes.forward(91))
+print(
+    f"The 91-day call struck at the forward, {forward:.6g}, is worth {refined.price(forward, 91):.5g}"
+)

@@ -1,0 +1,131 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 10. Risk and exotics
+#
+# What is a generator of surfaces for? Two uses: scenarios for a book of options, and finding how far
+# a few vanilla quotes pin down an exotic's price. All quotes here are **synthetic**.
+
+# %% tags=["parameters"]
+PRESET = "full"  # or "quick"
+OUTPUTS = "outputs"
+SEED = 0
+DEVICE = "auto"  # or "cpu", "cuda"
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import QuantLib as ql
+
+import heston_vae as hv
+
+hv.use_style()
+study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
+
+# %%
+model = hv.load_model("market")
+quotes = hv.read_quotes(hv.example_chain(seed=SEED))
+fit = model.fit(quotes)
+spot = float(quotes.forward(0))
+fit
+
+# %% [markdown]
+# ## Scenarios for a book
+#
+# Shifting vols point by point soon makes arbitrage. Shifting the *code* cannot. We shake it by a tenth
+# of the prior's spread in every direction, and hold the spot still. The size of the shake is our
+# choice: the prior describes a family of surfaces, not how fast a market moves.
+
+# %%
+book = pd.DataFrame(
+    [(-10, 0.90, 46, False), (4, 1.00, 46, True), (-6, 1.05, 109, True), (5, 0.85, 291, False)],
+    columns=["quantity", "strike", "days", "call"],
+)
+book["strike"] = (book["strike"] * spot).round()
+book["price"] = fit.price(book["strike"], book["days"], book["call"])
+book.round(2)
+
+# %%
+count = study.pick(quick=500, full=5000)
+codes = fit.z + 0.1 * np.random.default_rng(SEED).normal(size=(count, model.latent_dims))
+scenarios = model.decode(codes)
+forwards, discounts = quotes.forward(book["days"]), quotes.discount(book["days"])
+prices = (
+    discounts
+    * forwards
+    * scenarios.price(book["days"], np.log(book["strike"] / forwards), book["call"])
+)
+profit = (prices - book["price"].to_numpy()) @ book["quantity"].to_numpy()
+cutoff = np.quantile(profit, 0.01)
+
+_, (left, right) = plt.subplots(1, 2, figsize=(10, 3.4))
+left.hist(profit, bins=50)
+left.axvline(cutoff, color="C1", label=f"1% quantile: {cutoff:.0f}")
+left.set(xlabel="profit", ylabel="scenarios")
+left.legend()
+k = np.linspace(-0.2, 0.1, 80)
+right.plot(k, 100 * scenarios[np.argsort(profit)[:5]].at(46, k).T, color="C1", linewidth=0.8)
+right.plot(k, 100 * fit.surface.at(46, k), color="black")
+right.set(
+    xlabel="log(strike / forward)", ylabel="46-day vol (%)", title="Today, and the five worst"
+)
+assert hv.check_arbitrage(scenarios).ok
+
+# %% [markdown]
+# ## What do a few quotes say about a barrier?
+#
+# Suppose we see only three strikes at each of two maturities. Many surfaces fit them. For each one
+# drawn from the posterior, QuantLib prices two options under that surface's local vol: a vanilla put
+# that is among the quotes, and the same put knocked out at 80% of the spot.
+
+# %%
+table = quotes.table[quotes.table["days"].isin([109, 291])]
+few = pd.concat(
+    table.loc[(table["log_moneyness"] - k).abs().groupby(table["days"]).idxmin()]
+    for k in (-0.06, 0, 0.06)
+)
+sparse = model.fit(hv.Quotes(few, quotes.date, quotes.spot), noise=0.001)
+draws = sparse.sample(study.pick(quick=6, full=40), SEED)
+
+today = ql.Settings.instance().evaluationDate = ql.Date.from_date(quotes.date)
+strike = few.query("days == 291")["strike"].iloc[1]
+terms = ql.PlainVanillaPayoff(ql.Option.Put, strike), ql.EuropeanExercise(today + 291)
+vanilla, barrier = (
+    ql.VanillaOption(*terms),
+    ql.BarrierOption(ql.Barrier.DownOut, 0.8 * spot, 0, *terms),
+)
+
+
+def local_vol_prices(process):
+    mesh = process, 100, 200, 0, ql.FdmSchemeDesc.Douglas(), True
+    vanilla.setPricingEngine(ql.FdBlackScholesVanillaEngine(*mesh))
+    barrier.setPricingEngine(ql.FdBlackScholesBarrierEngine(*mesh))
+    return {"vanilla put": vanilla.NPV(), "down-and-out put": barrier.NPV()}
+
+
+posterior = pd.DataFrame([local_vol_prices(hv.to_quantlib_process(sparse, one)) for one in draws])
+informed = local_vol_prices(hv.to_quantlib_process(fit))
+
+_, ax = plt.subplots(figsize=(8, 2.4))
+for name, values in posterior.items():
+    ax.plot(100 * (values / values.mean() - 1), [name] * len(values), "o", alpha=0.5)
+ax.set(xlabel="price against the posterior mean (%)", ylim=(-0.6, 1.6))
+
+relative = posterior.std() / posterior.mean()
+assert np.allclose(posterior["vanilla put"], sparse.price(strike, 291, call=False), rtol=0.03)
+assert relative["down-and-out put"] > 2 * relative["vanilla put"]
+pd.DataFrame(
+    {"mean": posterior.mean(), "spread (%)": 100 * relative, "from all quotes": informed}
+).round(2)
+
+# %% [markdown]
+# The quotes hold the vanilla tightly. The barrier depends on the skew near the knock-out level and on
+# how it changes with time, which they leave open. This spread is within local vol; other dynamics that
+# fit the same surface would widen it.

@@ -1,0 +1,29 @@
+"""Files that a release wrote must open, whole, in every later one. Never regenerate these."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import heston_vae as hv
+
+FOLDER = Path(__file__).parent / "stored" / "version_1"
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+
+
+def test_a_data_set():
+    surfaces = hv.load_surface(FOLDER / "data_set.npz")
+    np.testing.assert_array_equal(surfaces.vols[0], np.array(EXPECTED["vols"], float))
+    assert surfaces.stderr.shape == (16, 2, 4) and surfaces.settings["paths"] == 4096
+
+
+@pytest.mark.parametrize("architecture", ["article", "arbitrage-free"])
+def test_a_model(architecture):
+    model = hv.load_model(FOLDER / f"{architecture}.npz")
+    surface = model.decode([0.5, -1.0])
+    np.testing.assert_allclose(
+        surface.vols, np.array(EXPECTED[architecture]["vols"], float), rtol=1e-9
+    )
+    np.testing.assert_allclose(model.encode(surface), EXPECTED[architecture]["z"], rtol=1e-7)
+    assert model.settings["steps"] == model.history["step"][-1] == 300
