@@ -103,9 +103,15 @@ print(f"RMSE in vol: {np.sqrt(np.nanmean(errors**2)):.2f} bp")
 
 # %% [markdown]
 # These are the surfaces that it was trained on; the article holds none out. Nor does anything stop
-# this decoder from producing arbitrage:
+# this decoder from producing arbitrage. Well trained, it seldom does where the prior's draws lie, at
+# $|z|$ of about 2. But a walk or a fit can go further out:
 
 # %%
-clean = hv.check_arbitrage(model.sample(500, SEED)).clean
-print(f"{1 - clean.mean():.0%} of its samples have static arbitrage")
-assert not clean.all()
+directions = np.random.default_rng(SEED).normal(size=(500, model.latent_dims))
+directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+shares = {
+    length: 100 * (1 - hv.check_arbitrage(model.decode(length * directions)).clean.mean())
+    for length in (2, 4, 6, 10)
+}
+assert shares[10] > 0
+pd.Series(shares).rename_axis("|z|").to_frame("with arbitrage (%)").round(1)

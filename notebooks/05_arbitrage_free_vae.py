@@ -9,7 +9,7 @@
 # %% [markdown]
 # # 5. A VAE that cannot produce arbitrage
 #
-# The article's decoder covers only its mask, hardly sees short maturities, and often produces
+# The article's decoder covers only its mask, hardly sees short maturities, and can produce
 # arbitrage. Here we train a model without those faults, and compare four ways of summing up a surface.
 
 # %% tags=["parameters"]
@@ -54,16 +54,17 @@ study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 
 # %%
 box, grid = hv.Box.article(), hv.Grid.article()
-start = time.perf_counter()
 if PRESET == "full":
     model = study.trained(box, "arbitrage-free", steps=None)
 else:
     model = study.trained(hv.fourier_surface(box.sample(400), grid), "arbitrage-free", steps=1500)
-print(f"{model}\nready in {time.perf_counter() - start:.0f} s, on the {model.settings['device']}")
+print(
+    f"{model}\n{model.settings['surfaces']:,} synthetic surfaces, on the {model.settings['device']}"
+)
 
 _, ax = plt.subplots(figsize=(6, 3))
 ax.semilogy(model.history["step"], 100 * np.sqrt(model.history["error"]))
-ax.set(xlabel="step", ylabel="held-out error (% of the vol)")
+ax.set(xlabel="step", ylabel="held-out error, z drawn (% of vol)")
 plt.show()
 
 # %% [markdown]

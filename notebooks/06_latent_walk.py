@@ -83,4 +83,6 @@ hv.export_gif(model, loop, study.path("latent_walk.gif"), view="surface")
 print(f"Along the loop: {hv.check_arbitrage(model.decode(loop))}")
 
 short_loop = hv.typical_walk(model.latent_dims, 60, seed=SEED)
-Image(hv.export_gif(model, short_loop, study.path("short_loop.gif"), frame_seconds=0.08))
+film = hv.export_gif(model, short_loop, study.path("short_loop.gif"), frame_seconds=0.08)
+# Labelled as a PNG, which every notebook viewer shows; browsers still play it.
+Image(film.read_bytes(), format="png")

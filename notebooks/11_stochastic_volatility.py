@@ -160,8 +160,8 @@ if not CLOSES:
 captions = [
     f"Illustration, not market prices. {date:%d %b %Y}: {vol:.0%}" for date, vol in year.items()
 ]
-Image(
-    hv.export_gif(
-        model, codes, study.path("2008.gif"), view="surface", frame_seconds=0.1, captions=captions
-    )
+film = hv.export_gif(
+    model, codes, study.path("2008.gif"), view="surface", frame_seconds=0.1, captions=captions
 )
+# Labelled as a PNG, which every notebook viewer shows; browsers still play it.
+Image(film.read_bytes(), format="png")

@@ -150,3 +150,8 @@ def test_refuses_bad_settings(params, bad):
 def test_refuses_fractional_days(params):
     with pytest.raises(ValueError, match="whole numbers"):
         hv.monte_carlo_surface(params, hv.Grid([1.5], [0]))
+
+
+def test_a_tail_too_heavy_to_sample_gives_no_vol():
+    wild = hv.Heston(v0=2, kappa=1, theta=2, sigma=5, rho=0.9)
+    assert np.isnan(hv.monte_carlo_surface(wild, hv.Grid([3650], [-1, 0, 1]), 2**14).vols).all()

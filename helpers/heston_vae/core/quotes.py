@@ -72,7 +72,11 @@ class Quotes:
             raise ValueError(
                 f"expiry must be a number of days, since the quotes have no date; got {expiry!r}"
             )
-        dates = pd.to_datetime(given.ravel(), format="ISO8601").normalize()
+        dates = pd.to_datetime(given.ravel(), format="ISO8601", errors="coerce").normalize()
+        if dates.hasnans:
+            raise ValueError(
+                f"expiry must be days, or dates such as '2026-06-19', got {expiry!r:.80}"
+            )
         return np.array((dates - pd.Timestamp(self.date)).days, float).reshape(given.shape)
 
     def forward(self, days: Any) -> Array:

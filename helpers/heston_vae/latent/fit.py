@@ -86,7 +86,7 @@ class Fit:
 
     def price(self, strike: Any, expiry: Any, call: Any = True) -> Array:
         """European option prices in the quotes' currency. `expiry` is a date, or a number of days."""
-        days = self.quotes.days_until(expiry)
+        days = checks.positive("the days to expiry", self.quotes.days_until(expiry))
         strike, forward = checks.positive("strike", strike), self.quotes.forward(days)
         return (
             self.quotes.discount(days)
@@ -138,6 +138,7 @@ class RefinedFit(Fit):
         if not isinstance(start, SmoothSurface) or start.batch_shape:
             raise ValueError(f"refine needs one target and an arbitrage-free model, got {start}")
         vars(self).update(vars(fit))
+        self.doubt = fit.doubt and f"before refining, {fit.doubt.removeprefix('before refining, ')}"
         self._start, target = start, self._posteriors[0].target
         reached = target.days <= start.maturities[-1]
         self.surface = refine(start, target.select(reached & target.known & (target.weight > 0)))

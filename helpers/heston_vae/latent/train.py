@@ -48,6 +48,10 @@ def train(
     grid: where the model shows its surfaces; by default the data's, or the article's for a box.
     """
     checks.one_of("architecture", architecture, ARCHITECTURES)
+    if isinstance(data, Box) and not data.free:
+        raise ValueError(f"a box must have a parameter that varies, got {data}")
+    if isinstance(data, list | tuple) and data and all(isinstance(one, Surface) for one in data):
+        data = Surface.concatenate(data)
     if latent_dims is None:
         latent_dims = (
             len(data.free) if isinstance(data, Box) else 4 if isinstance(data, Surface) else 12

@@ -119,5 +119,8 @@ def synthetic_quotes(seed: Any) -> Quotes:
         / (1 + (_DISTANCES / 2.6) ** 6)
         / (1 + 12 / DAYS[:, None]),
     }
+    # Following a surface more closely than a decoder could only makes its coefficients erratic.
+    slack = 0.005 * np.nanmedian(table["vol"])
+    table |= {"bid_vol": table["vol"] - slack, "ask_vol": table["vol"] + slack}
     kept = np.isfinite(spread) & (np.diff(k, prepend=-np.inf) > 0) & (table["vol"] < 10)
     return Quotes({name: column[kept] for name, column in table.items()})

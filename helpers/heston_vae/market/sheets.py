@@ -52,8 +52,8 @@ def _from_cells(name: str, cells: pd.DataFrame, vocabulary: Vocabulary) -> Sheet
 def _text_cells(path: Path) -> pd.DataFrame:
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     checks.whole("the number of rows", text.count("\n"), 0, MAX_QUOTES)
-    if not text.strip():
-        raise ValueError(f"{path} must hold a table, but it is empty")
+    if not text.strip() or "\0" in text:
+        raise ValueError(f"{path} must be an xlsx workbook or a table in UTF-8 text, and not empty")
     lines = [line for line in text[:200_000].splitlines() if line.strip()][:_HEADER_WITHIN]
     # Commas come last, because they are also decimal marks in files that use another separator.
     separator = next((s for s in "\t;|" if 2 * sum(s in line for line in lines) > len(lines)), ",")

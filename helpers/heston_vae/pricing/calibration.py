@@ -141,5 +141,5 @@ def calibrate(
     return Calibration(
         Heston(*(np.transpose(rows) if batch_shape else rows[0])),
         np.reshape(vols, batch_shape + point_shape),
-        np.reshape(errors, batch_shape)[()],
+        np.reshape(errors, batch_shape) if batch_shape else errors[0],
     )

@@ -7,6 +7,7 @@ from heston_vae.core.checks import Array
 from heston_vae.core.grid import Grid
 
 MIN_PATHS_IN_THE_MONEY = 10
+_WORST_FORWARD = 6.0  # standard errors
 
 
 def vols_from_bins(bins: Array, grid: Grid) -> tuple[Array, Array]:
@@ -32,7 +33,9 @@ def vols_from_bins(bins: Array, grid: Grid) -> tuple[Array, Array]:
     covariance = sign * (second - strike * first) / paths - payoff * mean
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         hedge = covariance / variance
-        price = np.where(count >= MIN_PATHS_IN_THE_MONEY, payoff - hedge * mean, np.nan)
+        # A sample forward this far off means that the paths have missed a heavy tail altogether.
+        sound = mean**2 * paths < _WORST_FORWARD**2 * variance
+        price = np.where(sound & (count >= MIN_PATHS_IN_THE_MONEY), payoff - hedge * mean, np.nan)
         error = np.sqrt(np.maximum(payoff_variance - hedge * covariance, 0) / (paths - 2))
         years = grid.years[:, None]
         vols = black.vol_from_log_otm(k, years, np.log(price))

@@ -37,8 +37,9 @@ def monte_carlo_surface(
 ) -> Surface:
     """Vols and standard errors under the full-truncation Euler scheme, for one set or a batch.
 
-    A vol is NaN where fewer than 10 paths end in the money. All sets share their draws, and a seed
-    gives the same result on any number of threads. `settings["device"]` says where it ran.
+    A vol is NaN where fewer than 10 paths end in the money, or where the spot's tail is so heavy that
+    the paths miss the forward by 6 standard errors. All sets share their draws, and a seed gives the
+    same result on any number of threads. `settings["device"]` says where it ran.
 
     >>> params = Heston(v0=0.04, kappa=1.0, theta=0.04, sigma=0.0, rho=0.0)
     >>> monte_carlo_surface(params, Grid([30], [0.0]), paths=2**18).vols.round(2)

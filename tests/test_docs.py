@@ -1,0 +1,28 @@
+"""The manual's examples run, in the order in which they are written."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import heston_vae as hv
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.filterwarnings("ignore:do not trust")
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("heston_vae.latent.train.BOX_SURFACES", 64)
+    hv.example_chain().to_csv("chain.csv", index=False)
+    names = {}
+    exec(
+        "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)), names
+    )
+    assert names["fit"].in_range
+
+
+def test_every_public_name_is_documented():
+    manual = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert [name for name in hv.__all__ if name not in manual] == []
