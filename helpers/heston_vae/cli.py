@@ -46,6 +46,8 @@ def reproduce(options: argparse.Namespace) -> None:
                 parameters | {"OUTPUTS": str(outputs)},
                 progress_bar=False,
                 request_save_on_cell_execute=False,
+                stderr_file=sys.stderr if sys.stderr.isatty() else None,  # progress bars
+                extra_arguments=["--log-level=CRITICAL"],
                 config=Config(KernelManager={"transport_encryption": "auto"}),
             )
         except papermill.PapermillExecutionError as error:

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 import heston_vae as hv
+from heston_vae.viz.style import styled
 from heston_vae.viz.views import KINDS, View
 
 
@@ -90,3 +91,10 @@ def test_the_explorer_starts_from_a_fit_and_takes_any_model(market, article):
     np.testing.assert_allclose(hv.explore(market, start=fit).surface.vols, fit.surface.vols)
     explorer = hv.explore(article, start=[9, 0, 0, 0])
     assert explorer.z[0] == 9 and "Nearest Heston" in explorer.slow.value
+
+
+def test_styling_leaves_other_settings_alone():
+    with plt.rc_context({"font.size": 7, "interactive": False}):
+        with styled():
+            plt.rcParams["interactive"] = True  # as a notebook's backend does
+        assert (plt.rcParams["font.size"], plt.rcParams["interactive"]) == (7, True)

@@ -81,6 +81,7 @@ def plot_fit(fit: Any, others: dict[str, Array] | None = None, panels: int = 6) 
             for name, other in (others or {}).items():
                 ax.plot(x, 100 * other[smile.index], "--", label=name)
             ax.set_title(f"{chosen[n]:.4g} days")
+            ax.locator_params("x", nbins=4)
         axes[0, 0].legend()
         figure.supxlabel(style.STRIKE_LABEL, size="medium")
         figure.supylabel(style.VOL_LABEL, size="medium")

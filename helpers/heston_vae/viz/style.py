@@ -1,6 +1,7 @@
 """The one look that every picture shares."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
@@ -37,8 +38,15 @@ def use_style() -> None:
     mpl.rcParams.update(SETTINGS)
 
 
-def styled() -> AbstractContextManager[None]:
-    return mpl.rc_context(SETTINGS)
+@contextmanager
+def styled() -> Iterator[None]:
+    """Unlike `rc_context`, this does not undo what a notebook's backend sets up at its first figure."""
+    before: Any = {name: mpl.rcParams[name] for name in SETTINGS}
+    use_style()
+    try:
+        yield
+    finally:
+        mpl.rcParams.update(before)
 
 
 def maturity_scale(days: Array) -> ScalarMappable:
