@@ -73,14 +73,19 @@ def implied():
     k = rng.uniform(0, 4, n) * vol * np.sqrt(years)
     strike = np.exp(k)
     price = pyfeng.Bsm(vol).price(strike, 1.0, years)
+    prices, log_forwards = price.tolist(), (-k).tolist()
+
+    def precise():  # it takes one option at a time
+        return list(map(lbp.black_iv, prices, log_forwards))
+
     np.testing.assert_allclose(
-        hv.implied_vol(price, strike, years), lbp.black_iv(price, -k) / np.sqrt(years), rtol=1e-10
+        hv.implied_vol(price, strike, years), precise() / np.sqrt(years), rtol=1e-10
     )
     job, ours = (
         "Implied vol, each of a million",
         seconds(lambda: hv.implied_vol(price, strike, years)) / n,
     )
-    yield versus(job, ours, "lets-be-precise", seconds(lambda: lbp.black_iv(price, -k)) / n)
+    yield versus(job, ours, "lets-be-precise", seconds(precise) / n)
     yield versus(
         job, ours, "PyFENG", seconds(lambda: pyfeng.Bsm(0.2).impvol(price, strike, 1.0, years)) / n
     )

@@ -51,6 +51,15 @@ WATCH = """() => {
         requestAnimationFrame(() => { waiting = false; setTimeout(() => paints.push(performance.now())); });
     }).observe(document.querySelector(".jp-OutputArea"), {subtree: true, attributeFilter: ["d", "src"]});
 }"""
+# Playwright waits for a frame after each move, so the drag comes from the page, at a mouse's 125 Hz.
+SWEEP = """async ([x, y]) => {
+    for (const start = performance.now(); performance.now() < start + 4000; ) {
+        const clientX = x + 50 * Math.cos((performance.now() - start) / 300);
+        const move = new MouseEvent("mousemove", {clientX, clientY: y, buttons: 1, bubbles: true});
+        document.body.dispatchEvent(move);
+        await new Promise(resume => setTimeout(resume, 8));
+    }
+}"""
 
 
 @contextmanager
@@ -75,9 +84,7 @@ def measure(page):
         time.sleep(0.2)
         delays.append(page.evaluate("paints[0] - moves[0]"))
     page.evaluate("moves.length = paints.length = 0")
-    for _ in range(3):
-        page.mouse.move(x - 50, y, steps=50)
-        page.mouse.move(x + 50, y, steps=50)
+    page.evaluate(SWEEP, [x, y])
     time.sleep(1)
     moves, paints = page.evaluate("[moves, paints]")
     page.mouse.move(x, y)

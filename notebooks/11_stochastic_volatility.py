@@ -73,7 +73,7 @@ plt.show()
 #
 # There is one unknown for every day, and neighbours are tightly tied. So the sampler moves the shocks
 # of a process that already resembles the posterior. That exact change of variables lets NUTS cross
-# thousands of dimensions in about 15 steps.
+# thousands of dimensions in 15 to 30 steps.
 
 # %%
 trace = hv.fit_stochastic_volatility(

@@ -25,6 +25,7 @@ def test_the_picture_follows_a_drag_in_jupyterlab(tmp_path):
         curve, ticks = figure.locator("path.line").last, figure.locator(".axis .tick")
         expect(figure.locator("path.line")).to_have_count(17)
         before = curve.get_attribute("d"), quick.inner_text(), heston.inner_text()
+        assert page.locator(".widget-readout").all_text_contents()[:4] == ["0.00"] * 4
         axes, pixels = ticks.all_text_contents(), figure.screenshot()
 
         drag(page, page.locator(".noUi-handle").nth(1), -45)

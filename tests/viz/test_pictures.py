@@ -59,12 +59,10 @@ def test_the_explorers_controls(model, tmp_path):
     assert [slider.description for slider in explorer.sliders] == model.labels
     explorer.pin()
     explorer.sliders[1].value = -2
-    np.testing.assert_allclose(
-        explorer.plot.lines.y, 100 * model.decode([0, -2, 0, 0]).vols, rtol=1e-6
-    )
-    np.testing.assert_allclose(
-        explorer.plot.pinned.y, 100 * model.decode([0, 0, 0, 0]).vols, rtol=1e-6
-    )
+    for mark, z in [(explorer.plot.lines, [0, -2, 0, 0]), (explorer.plot.pinned, [0, 0, 0, 0])]:
+        expected = 100 * model.decode(z).at(model.grid.days[:, None], mark.x)
+        np.testing.assert_allclose(mark.y, expected, rtol=1e-6)
+    assert np.diff(explorer.plot.lines.x).max() < 0.04
 
     for action in (explorer.save_csv, explorer.save_csv, explorer.export_gif):
         action()

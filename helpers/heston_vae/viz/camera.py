@@ -43,7 +43,7 @@ class Camera:
 
     def wireframe(self, smiles: Curves) -> tuple[Curves, Curves]:
         """The smiles, and ribs that join them at evenly spaced strikes."""
-        k = self.grid.log_moneyness
+        k = smiles.x[0]
         along = self._centred(1, smiles.days)[:, None]
         x, y = self._project(self._centred(0, k), along, self._centred(2, smiles.y))
         ribs = np.unique(np.abs(k - np.linspace(k[0], k[-1], _RIBS)[:, None]).argmin(axis=1))
@@ -61,7 +61,9 @@ class Camera:
         for axis, (low, high) in enumerate(self._ranges):
             ticks = [t for t in MaxNLocator(5).tick_values(low, high) if low <= t <= high]
             if axis == 1:  # round numbers, evenly spaced in √days
-                ticks = [float(f"{high * share**2:.1g}") for share in (0.2, 0.45, 0.7, 0.9)]
+                ticks = [float(f"{high * share**2:.1g}") for share in (0.2, 0.45, 0.7)] + [
+                    np.floor(high)
+                ]
             for tick, at in zip(ticks, self._centred(axis, ticks), strict=True):
                 place = [(at, 1.18 * along, -0.5), (1.18 * across, at, -0.5), (*1.15 * left, at)]
                 if axis < 2 or at > -0.42:

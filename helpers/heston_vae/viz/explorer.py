@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import time
 from collections.abc import Callable
 from functools import cached_property
 from html import escape
@@ -12,6 +13,7 @@ from typing import Any
 import ipywidgets as widgets
 import numpy as np
 from matplotlib.figure import Figure
+from traitlets import CFloat
 
 from heston_vae.core import checks
 from heston_vae.core.params import Heston
@@ -40,6 +42,10 @@ _HESTON_SLIDERS = {
 _SLIDER_LOOK: Any = {"layout": {"width": "320px"}, "style": {"description_width": "72px"}}
 
 
+class _Slider(widgets.FloatSlider):
+    value = CFloat().tag(sync=True, echo_update=False)  # one message fewer for each frame of a drag
+
+
 def _button(label: str, action: Callable[[], None]) -> Any:
     button = widgets.Button(description=label, layout={"width": "102px"})
     button.on_click(lambda _: action())
@@ -54,12 +60,12 @@ class Explorer(widgets.VBox):
         self.model, self.start, self.folder = model, start, folder
         self.pins: list[Any] = []
         self._rng = np.random.default_rng(0)
-        self._moving_together = False
+        self._moving_together, self._next_readout = False, 0.0
         self._pause: asyncio.TimerHandle | None = None
 
         self.plot = LivePlot(model.grid)
         self.sliders = [
-            widgets.FloatSlider(description=label, min=-REACH, max=REACH, step=0.01, **_SLIDER_LOOK)
+            _Slider(description=label, min=-REACH, max=REACH, step=0.01, **_SLIDER_LOOK)
             for label in model.labels
         ]
         self.heston_sliders = {
@@ -90,7 +96,7 @@ class Explorer(widgets.VBox):
         for slider in self.sliders:
             slider.observe(lambda _: self._redraw(), "value")
         for slider in self.heston_sliders.values():
-            slider.observe(lambda _: self.fit_heston(), "value")
+            slider.observe(self._heston_moved, "value")
         for switch in (self.kind, self.quantity):
             switch.observe(lambda _: self._change_view(), "value")
         self.player.observe(lambda change: self._walk_to(change.new), "value")
@@ -142,7 +148,11 @@ class Explorer(widgets.VBox):
             return
         self.surface = self.model.decode(self.z)
         self.plot.show(self.surface)
-        self.quick.value = quick_readout(self.surface)
+        if (
+            time.monotonic() > self._next_readout
+        ):  # new text makes the browser lay the page out again
+            self.quick.value = quick_readout(self.surface)
+            self._next_readout = time.monotonic() + PAUSE_SECONDS / 2
         if self._pause:
             self._pause.cancel()
         try:
@@ -151,7 +161,7 @@ class Explorer(widgets.VBox):
             self._settle()
 
     def _settle(self) -> None:
-        self.slow.value = slow_readout(self.surface)
+        self.quick.value, self.slow.value = quick_readout(self.surface), slow_readout(self.surface)
 
     def _change_view(self) -> None:
         """The axes are set here and nowhere else, with room for the sliders' usual travel."""
@@ -185,6 +195,11 @@ class Explorer(widgets.VBox):
         self.pins.append(self.z)
         self.plot.compare_with(self.surface)
         self.message.value = f"{len(self.pins)} pinned"
+
+    def _heston_moved(self, change: Any) -> None:
+        # On first showing a slider, the browser reports its value back with a rounding error.
+        if abs(change.new - change.old) > change.owner.step / 2:
+            self.fit_heston()
 
     def fit_heston(self) -> None:
         params = Heston(**{name: slider.value for name, slider in self.heston_sliders.items()})

@@ -13,11 +13,19 @@ from heston_vae.viz import camera, style
 from heston_vae.viz.views import Curves, View
 
 _DEGREES_PER_WIDTH = 180.0
+_POINTS = 70
 
 
 def _update(mark: Any, curves: Curves) -> None:
     with mark.hold_sync():
         mark.x, mark.y = curves.x.astype(np.float32), curves.y.astype(np.float32)
+
+
+def _thinned(curves: Curves) -> Curves:
+    """Without the points that are within a few pixels of a neighbour, which only cost time."""
+    x = curves.x[0]
+    kept = np.unique(np.round(_POINTS * (x - x[:1]) / (np.ptp(x) or 1)), return_index=True)[1]
+    return Curves(curves.x[:, kept], curves.y[:, kept], curves.days)
 
 
 class LivePlot:
@@ -106,7 +114,7 @@ class LivePlot:
         self._shown[mark], mark.visible = surface, surface is not None
         if surface is None:
             return
-        curves = self.view.curves(surface)
+        curves = _thinned(self.view.curves(surface))
         if self.camera:
             curves, ribs = self.camera.wireframe(curves)
             if mark is self.lines:
