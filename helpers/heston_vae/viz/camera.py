@@ -12,7 +12,6 @@ from heston_vae.viz.style import DAYS_LABEL, STRIKE_LABEL
 from heston_vae.viz.views import Curves
 
 EXTENT = (-1.1, 1.1), (-0.8, 0.64)  # holds the box and its labels
-_RIBS = 25
 _HEIGHT = 0.8
 
 
@@ -41,12 +40,12 @@ class Camera:
         x = across * np.cos(turn) + along * np.sin(turn)
         return x, _HEIGHT * up * np.cos(tilt) + 0.85 * depth * np.sin(tilt)
 
-    def wireframe(self, smiles: Curves) -> tuple[Curves, Curves]:
+    def wireframe(self, smiles: Curves, rib_count: int = 25) -> tuple[Curves, Curves]:
         """The smiles, and ribs that join them at evenly spaced strikes."""
         k = smiles.x[0]
         along = self._centred(1, smiles.days)[:, None]
         x, y = self._project(self._centred(0, k), along, self._centred(2, smiles.y))
-        ribs = np.unique(np.abs(k - np.linspace(k[0], k[-1], _RIBS)[:, None]).argmin(axis=1))
+        ribs = np.unique(np.abs(k - np.linspace(k[0], k[-1], rib_count)[:, None]).argmin(axis=1))
         across = Curves(x[:, ribs].T, y[:, ribs].T, np.full(len(ribs), np.nan))
         return Curves(x, y, smiles.days), across
 

@@ -13,7 +13,7 @@ from heston_vae.viz import camera, style
 from heston_vae.viz.views import Curves, View
 
 _DEGREES_PER_WIDTH = 180.0
-_POINTS = 70
+_POINTS, _RIBS = 60, 7  # every line costs the browser time in every frame
 
 
 def _update(mark: Any, curves: Curves) -> None:
@@ -116,7 +116,7 @@ class LivePlot:
             return
         curves = _thinned(self.view.curves(surface))
         if self.camera:
-            curves, ribs = self.camera.wireframe(curves)
+            curves, ribs = self.camera.wireframe(curves, _RIBS)
             if mark is self.lines:
                 _update(self.ribs, ribs)
         if mark is self.lines:
