@@ -41,11 +41,12 @@ def test_the_family_is_heston_mixed_over_its_jumps():
     growth = np.exp(
         rng.gamma(rng.poisson(rates, (100_000, 3))) @ sizes - rates @ (sizes / (1 - sizes))
     )
+    growth /= growth.mean()  # an error in the sample forward would swamp the rest
     puts = hv.price(
         hv.Heston(0.04, 2, 0.05, 0.6, -0.6), strikes[:, None], 1, spot=growth, call=False
     )
     np.testing.assert_allclose(
-        vols, hv.implied_vol(puts.mean(axis=1), strikes, 1, call=False), atol=1.5e-3
+        vols, hv.implied_vol(puts.mean(axis=1), strikes, 1, call=False), atol=1e-3
     )
 
 

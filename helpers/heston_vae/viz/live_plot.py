@@ -40,7 +40,7 @@ class LivePlot:
             bq.Axis(
                 scale=self.scales["y"],
                 grid_color="#eeeeee",
-                orientation="vertical",
+                side="left",
                 label_offset="48px",
             ),
         ]
