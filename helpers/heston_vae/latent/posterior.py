@@ -51,10 +51,10 @@ class Posterior:
             self.noise, self.spread = noise, spread
             best = self._descend(observe, z, seen)
             z, seen = best.x, best.state
-        for start in (np.zeros_like(z), self._nearest_anchor()) if model.kinked else ():
-            best = min(
-                best, self._descend(observe, start, observe(start)), key=lambda end: end.cost
-            )
+        if model.kinked:
+            starts = np.zeros_like(z), self._nearest_anchor()
+            ends = [self._descend(observe, start, observe(start)) for start in starts]
+            best = min(best, *ends, key=lambda end: end.cost)
         self.z, seen = best.x, best.state
         self.misfit = math.sqrt(
             np.average((seen.vols - self.used.vol) ** 2, weights=self.used.weight)
@@ -106,10 +106,8 @@ class Posterior:
 
         def linearise(z: Array, seen: "Observation | None" = None) -> Linearised:
             seen = seen or observe(z)
-            residuals, offset = (
-                seen.residuals * scale + self.spread * shift,
-                z - self.spread * centre,
-            )
+            residuals = seen.residuals * scale + self.spread * shift
+            offset = z - self.spread * centre
             jacobian = seen.jacobian * scale[:, None]
             hessian = jacobian.T @ jacobian + np.eye(len(z))
             gradient = residuals @ jacobian + offset

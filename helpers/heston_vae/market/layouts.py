@@ -48,10 +48,8 @@ def _listed(sheet: Sheet, vocabulary: Vocabulary) -> pd.DataFrame:
 
     named_sides = [side for *_, side in looked_up if side]
     side = named_sides[0] if named_sides and not {*plain} & {*names.VALUES} else ""
-    table, sheet_side = (
-        _pick(sheet, header, vocabulary, side),
-        names.simplified(sheet.name).rstrip("s"),
-    )
+    table = _pick(sheet, header, vocabulary, side)
+    sheet_side = names.simplified(sheet.name).rstrip("s")
     return table.assign(type=sheet_side) if sheet_side in ("call", "put") else table
 
 
@@ -61,9 +59,8 @@ def option_rows(
     """Cells are still as written. Sheets are stacked, except matrices named Bid and Ask."""
     stacked, spreads = [], {}
     for sheet in sheets:
-        if {vocabulary.look_up(name)[0] for name in sheet.header} & {
-            *names.VALUES
-        } and not matrix.is_header(sheet.header, vocabulary):
+        has_values = any(vocabulary.look_up(name)[0] in names.VALUES for name in sheet.header)
+        if has_values and not matrix.is_header(sheet.header, vocabulary):
             stacked.append(_listed(sheet, vocabulary))
             continue
         table = matrix.unstack(sheet.header, sheet.body, vocabulary, spot, units)
