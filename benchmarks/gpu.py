@@ -26,7 +26,9 @@ def main():
 
     def run(device, paths):
         return once(
-            lambda: hv.monte_carlo_surface(sets, grid, paths, device=device, progress=False)
+            lambda: hv.monte_carlo_surface(
+                sets, grid, paths, 0, device, steps_per_day=1, progress=False
+            )
         )
 
     first_call, _ = run("cuda", 1000)

@@ -34,7 +34,7 @@ def article():
     yield "Points in its mask", f"{surfaces.mask.sum():,}"
 
     targets, ours, adams, ratios = (
-        hv.monte_carlo_surface(fresh(5), GRID, seed=1, progress=False),
+        hv.monte_carlo_surface(fresh(5), GRID, seed=1, steps_per_day=1, progress=False),
         [],
         [],
         [],

@@ -1,26 +1,26 @@
 """Monte Carlo, Fourier, implied vol and calibration beside their peers, on one core."""
 
+from functools import partial
+from importlib.util import find_spec
+
 import foureng
-import lbp
 import numpy as np
-import pyfeng
 import QuantLib as ql
 
 import heston_vae as hv
 from heston_vae.pricing import reference
 from plain_torch import plain_prices
-from timing import VERSUS, once, one_core, seconds, table, versus
+from timing import VERSUS, duration, once, one_core, seconds, table, versus
 
 GRID, BOX = hv.Grid.article(), hv.Box.article()
 SETS = BOX.sample(4, seed=7)
 
 
 def monte_carlo():
-    def ours(params, paths):
-        hv.monte_carlo_surface(params, GRID, 100, device="cpu")
-        return once(
-            lambda: hv.monte_carlo_surface(params, GRID, paths, device="cpu", progress=False)
-        )[0]
+    def ours(params, paths, steps_per_day=1):
+        options = {"device": "cpu", "steps_per_day": steps_per_day, "progress": False}
+        hv.monte_carlo_surface(params, GRID, 100, **options)
+        return once(lambda: hv.monte_carlo_surface(params, GRID, paths, **options))[0]
 
     # The loop gets the round size that suits it best.
     plain = min(
@@ -39,6 +39,29 @@ def monte_carlo():
         "the article's loop, scaled",
         plain,
     )
+    yield versus(
+        "The same, by the default scheme",
+        ours(SETS[0], 2**23, steps_per_day=None),
+        "the article's loop, scaled",
+        plain,
+    )
+
+
+def bias():
+    """Points further from the exact vol than 3 standard errors and 1 bp."""
+    for values in [
+        (0.05, 0.5, 0.03, 0.3, -0.5),
+        (0.04, 0.5, 0.04, 1, 0.1),
+        (0.1, 30, 0.04, 3, -0.7),
+    ]:
+        params, row = hv.Heston(*values), [", ".join(map(str, values))]
+        for steps in (1, None):
+            took, run = once(
+                partial(hv.monte_carlo_surface, params, GRID, steps_per_day=steps, progress=False)
+            )
+            excess = np.abs(run.vols - hv.fourier_surface(params, GRID).vols) - 3 * run.stderr
+            row += [f"{np.mean(excess[run.mask] > 1e-4):.1%}", duration(took)]
+        yield row
 
 
 def fourier():
@@ -68,6 +91,11 @@ def fourier():
 
 
 def implied():
+    if not find_spec("pyfeng"):  # see the bench extra
+        return
+    import lbp
+    import pyfeng
+
     rng, n = np.random.default_rng(7), 10**6
     years, vol = rng.uniform(0.02, 3, n), rng.uniform(0.08, 0.9, n)
     k = rng.uniform(0, 4, n) * vol * np.sqrt(years)
@@ -145,3 +173,4 @@ def main():
         table(
             VERSUS, (row for part in (fourier, implied, calibration, monte_carlo) for row in part())
         )
+        table(("v0, kappa, theta, sigma, rho", "Daily Euler", "Time", "Default", "Time"), bias())

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 import heston_vae as hv
+from gaussian import conditioning_errors
 from timing import SHARED, duration, seconds, table
 
 FILES = {
@@ -63,12 +64,7 @@ def files():
 def history():
     days = hv.read_history(SHARED / "series" / "spx_surfaces_2006_2009.csv")
     split, logs = int(0.8 * len(days)), np.log([day.table["vol"] for day in days])
-    model, mean, covariance = (
-        hv.train(days[:split], progress=False),
-        logs[:split].mean(axis=0),
-        np.cov(logs[:split].T),
-    )
-    nuggets = np.logspace(-10, -4, 7)
+    model = hv.train(days[:split], progress=False)
     for count in (9, 5):
         rng, ours, gaussian, covered = np.random.default_rng(7), [], [], []
         for day, truth in zip(days[split:], np.exp(logs[split:]), strict=True):
@@ -80,14 +76,7 @@ def history():
             low, high = fit.bands(at=at, n=50)
             ours.append(np.abs(fit.surface.at(*at) - truth[hidden]))
             covered.append((low < truth[hidden]) & (truth[hidden] < high))
-            systems = covariance[np.ix_(shown, shown)] + nuggets[:, None, None] * np.eye(count)
-            weights = np.linalg.solve(systems, np.log(truth[shown]) - mean[shown])
-            gaussian.append(
-                np.abs(
-                    np.exp(mean[hidden] + weights @ covariance[np.ix_(shown, hidden)])
-                    - truth[hidden]
-                )
-            )
+            gaussian.append(conditioning_errors(logs[:split], np.log(truth), shown, hidden))
         yield (
             count,
             f"{1e4 * np.mean(ours):.1f}",

@@ -67,8 +67,8 @@ def opened(code):
     with tempfile.TemporaryDirectory() as folder:
         notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
         notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-        nbformat.write(notebook, Path(folder) / "sliders.ipynb")
-        with running("sliders.ipynb", Path(folder)) as page:
+        nbformat.write(notebook, Path(folder) / "01_sliders.ipynb")
+        with running("01_sliders.ipynb", Path(folder)) as page:
             page.locator(".noUi-handle").nth(1).wait_for()
             time.sleep(3)
             page.evaluate(WATCH)

@@ -11,6 +11,16 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--seeds", type=int, default=1, help="how many seeds each training test tries")
+
+
+def pytest_generate_tests(metafunc):
+    if "training_seed" in metafunc.fixturenames:
+        seeds = range(metafunc.config.getoption("seeds"))
+        metafunc.parametrize("training_seed", seeds, scope="session")
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Outside data, whose terms keep it out of the repository."""
@@ -42,9 +52,9 @@ def market():
 
 @pytest.fixture(scope="session")
 def lattice_surfaces(grid):
-    return hv.monte_carlo_surface(hv.Box.article().lattice(3), grid, paths=2**15)
+    return hv.monte_carlo_surface(hv.Box.article().lattice(3), grid, paths=2**15, steps_per_day=1)
 
 
 @pytest.fixture(scope="session")
-def article(lattice_surfaces):
-    return hv.train(lattice_surfaces, architecture="article", steps=500)
+def article(lattice_surfaces, training_seed):
+    return hv.train(lattice_surfaces, training_seed, architecture="article", steps=500)

@@ -10,7 +10,7 @@ import heston_vae as hv
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.filterwarnings("ignore:do not trust")
+@pytest.mark.filterwarnings("error:do not trust")
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -25,4 +25,6 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 def test_every_public_name_is_documented():
     manual = (ROOT / "docs" / "api.md").read_text("utf-8")
-    assert [name for name in hv.__all__ if name not in manual] == []
+    written = set(re.findall(r"(?:\bhv\.|`)(\w+)", manual))  # whole names, and in code
+    assert set(hv.__all__) - written == set()
+    assert set(re.findall(r"\bhv\.(\w+)", manual)) - {"name"} <= set(hv.__all__)

@@ -15,7 +15,7 @@ _HOMES = {
     "core.implied": ["implied_vol"],
     "core.params": ["Box", "Heston"],
     "core.quotes": ["Quotes"],
-    "core.storage": ["cached"],
+    "core.cache": ["cached"],
     "core.surface": ["Surface", "load_surface"],
     "latent.loading": ["load_model"],
     "latent.train": ["train"],

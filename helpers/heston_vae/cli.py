@@ -1,14 +1,18 @@
-"""The `heston-vae` command: runs the notebooks through papermill, or copies them out."""
+"""The `heston-vae` command: runs the notebooks, opens them in JupyterLab, or trains a model."""
 
 import argparse
+import os
 import shutil
 import sys
 import time
+from importlib.metadata import version
 from pathlib import Path
 
+from heston_vae.core.device import DEVICES
 from heston_vae.latent.loading import SHIPPED
-from heston_vae.pricing.device import DEVICES
-from heston_vae.study import PRESETS
+from heston_vae.study import PRESETS, ROOT_VARIABLE
+
+INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 
 
 def bundled_notebooks() -> list[Path]:
@@ -22,6 +26,7 @@ def bundled_notebooks() -> list[Path]:
 
 def reproduce(options: argparse.Namespace) -> None:
     import papermill
+    from jupyter_client import KernelManager
     from traitlets.config import Config
 
     notebooks = bundled_notebooks()
@@ -32,6 +37,7 @@ def reproduce(options: argparse.Namespace) -> None:
             )
     outputs = options.outputs.expanduser().resolve()
     parameters = {"PRESET": options.preset, "SEED": options.seed, "DEVICE": options.device}
+    encrypted = {name: "auto" for name in ["transport_encryption"] if hasattr(KernelManager, name)}
     for notebook in notebooks:
         if options.only and not any(wanted in notebook.name for wanted in options.only):
             continue
@@ -48,9 +54,11 @@ def reproduce(options: argparse.Namespace) -> None:
                 request_save_on_cell_execute=False,
                 stderr_file=sys.stderr if sys.stderr.isatty() else None,  # progress bars
                 extra_arguments=["--log-level=CRITICAL"],
-                config=Config(KernelManager={"transport_encryption": "auto"}),
+                config=Config(KernelManager=encrypted),
             )
         except papermill.PapermillExecutionError as error:
+            if "Interrupt" in error.ename:
+                raise KeyboardInterrupt(error.evalue) from None
             cause = f"{error.ename}: {error.evalue}"
             sys.exit(f"\n{notebook.name} failed in cell {error.exec_count}, {cause}\nSee {result}")
         except RuntimeError as error:  # the kernel died, or never started
@@ -59,24 +67,57 @@ def reproduce(options: argparse.Namespace) -> None:
     print(f"Executed notebooks and results are in {outputs / options.preset}")
 
 
-def copy_notebooks(options: argparse.Namespace) -> None:
-    folder = options.folder.expanduser()
+def _copy_missing(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for notebook in bundled_notebooks():
         if (folder / notebook.name).exists():
             print(f"kept your {notebook.name}")
         else:
             shutil.copyfile(notebook, folder / notebook.name)
-    print(f"The notebooks are in {folder}. Open them with `jupyter lab`.")
+
+
+def copy_notebooks(options: argparse.Namespace) -> None:
+    folder = options.folder.expanduser()
+    _copy_missing(folder)
+    print(f'The notebooks are in {folder}. Open them with: heston-vae lab "{folder}"')
+
+
+def lab(options: argparse.Namespace) -> None:
+    """The server's root holds the notebooks, their results and, in a checkout, jupytext's settings."""
+    from jupyterlab.labapp import LabApp
+
+    root = options.folder.expanduser().resolve()
+    if root.name == "notebooks" and (root.parent / "pyproject.toml").exists():
+        root = root.parent
+    places = (root / "notebooks", root)
+    folder = next((place for place in places if any(place.glob("[0-9][0-9]_*.ipynb"))), None)
+    if folder is None:
+        _copy_missing(folder := places[0])
+    if version("ipywidgets").startswith("7."):
+        print('In JupyterLab the sliders need ipywidgets 8: pip install "ipywidgets>=8"')
+    os.environ[ROOT_VARIABLE] = str(root)
+    os.chdir(root)
+    LabApp.launch_instance(
+        [
+            f"--ServerApp.root_dir={root}",
+            f"--FileContentsManager.preferred_dir={folder}",
+            "--ServerApp.jpserver_extensions=heston_vae.viz.server=True",
+            *options.jupyter,
+        ]
+    )
 
 
 def train(options: argparse.Namespace) -> None:
     from heston_vae.market.shipped import train_shipped
 
-    options.file.expanduser().parent.mkdir(parents=True, exist_ok=True)  # fail now, not afterwards
-    model = train_shipped(options.name, options.seed, options.device)
-    model.save(options.file)
-    print(f"{model} is in {options.file}; its held-out error is {model.error:.3%} of the vol")
+    file = options.file.expanduser()
+    file.parent.mkdir(parents=True, exist_ok=True)  # fail now, not afterwards
+    if file.is_dir():
+        raise ValueError(f"file must name a file, got the folder {file}")
+    aside = file.with_name(f"{file.stem}.interrupted.npz")
+    model = train_shipped(options.name, options.seed, device=options.device, checkpoint=aside)
+    model.save(file)
+    print(f"{model} is in {file}; its held-out error is {model.error:.3%} of the vol")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -95,6 +136,15 @@ def parser() -> argparse.ArgumentParser:
     copy.add_argument("folder", type=Path)
     copy.set_defaults(command=copy_notebooks)
 
+    start = commands.add_parser(
+        "lab",
+        help="open the notebooks in JupyterLab",
+        epilog="Other options go to JupyterLab, written as --port=8890.",
+        allow_abbrev=False,
+    )
+    start.add_argument("folder", type=Path, nargs="?", default=Path(), help="default: this one")
+    start.set_defaults(command=lab)
+
     fit = commands.add_parser("train", help="train a shipped model again")
     fit.add_argument("name", choices=SHIPPED)
     fit.add_argument("file", type=Path, help="where to save it")
@@ -107,10 +157,14 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    options = parser().parse_args(arguments)
+    options, unknown = parser().parse_known_args(arguments)
+    options.jupyter = unknown
+    if unknown and options.command is not lab:
+        parser().error(f"unrecognized arguments: {' '.join(unknown)}")
     try:
         options.command(options)
     except (OSError, ValueError) as error:
         sys.exit(f"\nheston-vae: {error}")
-    except KeyboardInterrupt:
-        sys.exit("\nInterrupted. Finished results are kept for the next run.")
+    except KeyboardInterrupt as stop:
+        print(f"\nInterrupted. {str(stop) or 'Finished results are kept'}.", file=sys.stderr)
+        sys.exit(INTERRUPTED)

@@ -43,3 +43,10 @@ def test_tolerance_is_in_price_and_batches_are_told_apart():
     batch = hv.Surface.concatenate([flat_with(0, 0, 0.3), flat_with(2, 2, 0.45)])
     assert hv.check_arbitrage(batch).clean.tolist() == [True, False]
     assert hv.check_arbitrage(batch, tolerance=0.05)
+
+
+def test_a_surface_without_vols_does_not_pass():
+    empty = hv.Surface(GRID, np.full(GRID.shape, np.nan))
+    assert not hv.check_arbitrage(empty) and "all NaN" in repr(hv.check_arbitrage(empty))
+    report = hv.check_arbitrage(hv.Surface.concatenate([flat_with(0, 0, np.nan), empty]))
+    assert report.clean.tolist() == [True, False] and not report.ok

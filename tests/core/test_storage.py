@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -65,24 +66,33 @@ def test_a_failed_write_leaves_the_old_file(stored):
     assert list(stored.parent.iterdir()) == [stored]
 
 
-def test_results_are_reused_only_with_the_same_settings(tmp_path):
-    calls = []
+def test_no_flipped_bit_in_an_arrays_header_loses_surfaces(tmp_path, grid):
+    path = tmp_path / "batch.npz"
+    hv.Surface(grid, np.full((25, *grid.shape), 0.2)).save(path)
+    whole = path.read_bytes()
+    shape = whole.index(b"(25, 17, 100)")
+    for place in range(shape - 60, shape + 14):
+        for bit in range(8):
+            path.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << bit]) + whole[place + 1 :])
+            with pytest.raises(storage.StoredFileError):
+                hv.load_surface(path)
 
-    def flat(grid, vol):
-        calls.append(vol)
-        return hv.Surface(grid, np.full(grid.shape, vol))
 
-    def get(vol, grid=GRID):
-        return hv.cached(tmp_path / "flat", hv.load_surface, flat, grid, vol=vol).vols[0, 0]
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+@pytest.mark.parametrize("method", ["save", "to_csv"])
+def test_saving_keeps_a_files_mode_and_follows_a_link(stored, tmp_path, method):
+    link, before = tmp_path / "latest", stored.read_bytes()
+    link.symlink_to(stored)
+    stored.chmod(0o600)
+    getattr(hv.Surface(GRID, np.full(GRID.shape, 0.5)), method)(link)
+    assert link.is_symlink() and stored.read_bytes() != before
+    assert stored.stat().st_mode & 0o777 == 0o600
 
-    assert [get(0.2), get(0.3), get(0.2), get(0.2, hv.Grid([30, 61], [-0.1, 0.1]))] == [
-        0.2,
-        0.3,
-        0.2,
-        0.2,
-    ]
-    assert calls == [0.2, 0.3, 0.2]
-    for path in tmp_path.iterdir():
-        path.write_bytes(path.read_bytes()[:200])
-    with ThreadPoolExecutor(4) as pool:
-        assert set(pool.map(get, [0.3] * 8)) == {0.3}
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no named pipes in folders")
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with ThreadPoolExecutor(1) as pool:
+        text = pool.submit(pipe.read_text)
+        hv.Surface(GRID, np.full(GRID.shape, 0.5)).to_csv(pipe)
+    assert pipe.is_fifo() and text.result().count("0.5") == 4

@@ -1,7 +1,9 @@
+import datetime
 import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import heston_vae as hv
@@ -46,6 +48,54 @@ def test_samples_fill_the_box_and_repeat():
 def test_bad_input_is_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    "span",
+    [
+        pd.Timedelta(hours=876),
+        datetime.timedelta(days=36.5),
+        np.timedelta64(876, "h"),
+        [np.timedelta64(876 * 3600 * 10**6, "us")],
+        [pd.Timedelta(hours=876)],
+        pd.to_timedelta(pd.Series(["36 days 12:00:00"])),
+        pd.to_timedelta(["876h"]),
+    ],
+    ids=lambda span: type(span).__name__,
+)
+def test_a_timedelta_is_a_length_of_time(span, params, model):
+    surface, plain = model.sample(1)[0], hv.fourier_surface(params, hv.Grid([30, 60], [0]))
+    fit = model.fit(plain)
+    for use, number in [
+        (lambda years: hv.implied_vol(0.03, 1.0, years), 0.1),
+        (lambda years: hv.price(params, 1.0, years), 0.1),
+        (lambda days: hv.Grid(days, [0]).days, 36.5),
+        (lambda days: surface.price(days, 0.0), 36.5),
+        (lambda days: plain.price(days, 0.0), 36.5),
+        (lambda days: fit.price(1.0, days), 36.5),
+        (lambda d: hv.Quotes({"days": d, "log_moneyness": [0], "vol": [1]}).column("days"), 36.5),
+    ]:
+        np.testing.assert_allclose(use(span), use(number), rtol=1e-12)
+    with pytest.raises(ValueError, match="strike must be numeric"):
+        hv.implied_vol(0.03, span, 1.0)
+
+
+@pytest.mark.parametrize(
+    "years",
+    [
+        np.datetime64("2027-01-01"),
+        pd.Series(pd.to_datetime(["2027-01-01"], utc=True)),
+        np.array([1j]),
+    ],
+)
+def test_dates_and_complex_numbers_are_not_read_as_numbers(years):
+    with pytest.raises(ValueError, match="years must be numeric"):
+        hv.implied_vol(0.03, 1.0, years)
+
+
+def test_a_masked_vol_is_a_hole():
+    surface = hv.Surface(hv.Grid([30], [0, 0.1]), np.ma.masked_equal([[0.2, 9.0]], 9.0))
+    assert surface.mask.tolist() == [[True, False]]
 
 
 def test_plain_surfaces_interpolate_total_variance():

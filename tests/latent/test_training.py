@@ -1,8 +1,12 @@
+from functools import partial
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
 import heston_vae as hv
-from heston_vae.latent import training
+from heston_vae import cli
+from heston_vae.latent import checkpoint, training
 from heston_vae.latent.baseline import adam_search
 
 GRID = hv.Grid([30, 91, 365], np.linspace(-0.3, 0.25, 12))
@@ -39,25 +43,26 @@ def test_gauss_newton_is_no_worse_than_adam(article, grid):
     assert mse < 1.01 * adam_search(article, target, steps=1000)[1].min()
 
 
-def test_a_users_own_box(monkeypatch):
+def test_a_users_own_box(monkeypatch, training_seed):
     monkeypatch.setattr("heston_vae.latent.train.BOX_SURFACES", 256)
-    model = hv.train(BOX, grid=GRID, steps=1500)
+    model = hv.train(BOX, training_seed, grid=GRID, steps=1500)
     assert (model.latent_dims, model.grid, model.labels) == (2, GRID, ["level", "skew"])
     assert rmse(model, hv.fourier_surface(BOX.sample(20, seed=9), GRID)) < 3e-4
 
 
-def test_noise_and_holes_are_not_learnt(surfaces):
-    rng = np.random.default_rng(0)
+def test_noise_and_holes_are_not_learnt(training_seed):
+    surfaces = hv.fourier_surface(BOX.sample(400), GRID)
+    rng = np.random.default_rng(training_seed)
     vols = surfaces.vols + 0.002 * rng.normal(size=surfaces.vols.shape)
     vols[rng.random(vols.shape) < 0.2] = np.nan
-    model = hv.train(hv.Surface(GRID, vols), latent_dims=2, steps=2000)
+    model = hv.train(hv.Surface(GRID, vols), training_seed, latent_dims=2, steps=1500)
     assert rmse(model, hv.fourier_surface(BOX.sample(20, seed=9), GRID)) < 0.0012
     assert hv.check_arbitrage(model.sample(50))
 
 
-def test_monte_carlo_surfaces(lattice_surfaces):
-    model = hv.train(lattice_surfaces, steps=800)
-    assert rmse(model, lattice_surfaces[::9]) < 0.003
+def test_monte_carlo_surfaces(lattice_surfaces, training_seed):
+    model = hv.train(lattice_surfaces, training_seed, steps=800)
+    assert rmse(model, lattice_surfaces) < 0.002
 
 
 def test_a_seed_repeats_and_a_file_restores(surfaces, article, tmp_path):
@@ -77,18 +82,79 @@ def test_a_seed_repeats_and_a_file_restores(surfaces, article, tmp_path):
         )
 
 
-def test_an_interrupt_keeps_the_best_checkpoint_but_is_not_cached(surfaces, monkeypatch, tmp_path):
-    def interrupted(items, *_):
-        yield from list(items)[:300]
-        raise KeyboardInterrupt
+@pytest.fixture
+def stop_at(monkeypatch):
+    """Makes the next training stop at a step, as Ctrl-C would."""
 
-    monkeypatch.setattr(training, "track", interrupted)
-    model = hv.cached(
-        tmp_path / "model", hv.load_model, hv.train, surfaces, latent_dims=2, steps=5000
-    )
-    assert model.settings["interrupted"] and model.history["step"][-1] == 300
-    assert rmse(model, surfaces[:10]) < surfaces.vols.std(axis=0).mean() / 3
-    assert not list(tmp_path.iterdir())
+    def arm(last):
+        def interrupted(steps, *_):
+            monkeypatch.undo()
+            yield from range(steps.start, last + 1)
+            raise KeyboardInterrupt
+
+        monkeypatch.setattr(training, "track", interrupted)
+
+    return arm
+
+
+@pytest.mark.parametrize("architecture", ["arbitrage-free", "article"])
+def test_an_interrupt_stops_the_run_and_a_rerun_goes_on(
+    architecture, surfaces, stop_at, tmp_path, capsys, training_seed
+):
+    options = {"architecture": architecture, "latent_dims": 2, "steps": 400, "seed": training_seed}
+    run = partial(hv.cached, tmp_path / "model", hv.load_model, hv.train, surfaces, **options)
+    for last, kept in [(64, 60), (305, 300)]:
+        stop_at(last)
+        with pytest.raises(KeyboardInterrupt, match=f"stopped at step {kept}"):
+            run()
+        checkpoint._last_stopped.clear()  # as a restart does
+    (aside,) = tmp_path.glob("*.interrupted.npz")
+    assert rmse(hv.load_model(aside), surfaces[:10]) < surfaces.vols.std(axis=0).mean() / 3
+
+    resumed, whole = run(), hv.train(surfaces, **options)
+    assert "Going on from step 300" in capsys.readouterr().err
+    np.testing.assert_array_equal(resumed.sample(3).vols, whole.sample(3).vols)
+    assert len(list(tmp_path.iterdir())) == 1 and not resumed.settings["interrupted"]
+
+
+def test_only_the_same_call_goes_on_in_one_process(surfaces, stop_at, capsys):
+    stop_at(35)
+    with pytest.raises(KeyboardInterrupt) as stop:
+        hv.train(surfaces[:20], steps=50)
+    assert stop.value.model.history["step"][-1] == 30
+    for data, resumes in [(surfaces[:21], False), (surfaces[:20], True)]:
+        hv.train(data, steps=50)
+        assert ("Going on from step 30" in capsys.readouterr().err) == resumes
+
+
+def test_an_interrupted_command_fails_and_leaves_the_file(surfaces, stop_at, tmp_path, capsys):
+    (file := tmp_path / "good.npz").write_text("a good model")
+    stop_at(130)
+    with (
+        patch("heston_vae.latent.train._priced", return_value=surfaces[:20]),
+        patch.object(hv.Grid, "article", return_value=GRID),
+        pytest.raises(SystemExit, match="130"),
+    ):
+        cli.main(["train", "heston", str(file)])
+    assert file.read_text() == "a good model" and "good.interrupted.npz" in capsys.readouterr().err
+    assert hv.load_model(tmp_path / "good.interrupted.npz").settings["interrupted"]
+
+
+@pytest.mark.parametrize("architecture", ["arbitrage-free", "article"])
+def test_a_grid_is_used_and_invents_nothing(surfaces, architecture, training_seed):
+    train = partial(hv.train, seed=training_seed, architecture=architecture, steps=400)
+    for days in ([30, 730], [7, 91]):
+        with pytest.raises(ValueError, match=r"grid.days must be within .* 30 to 365"):
+            train(surfaces, grid=hv.Grid(days, [0]))
+
+    wider = hv.Grid([91, 365], np.r_[-0.9, GRID.log_moneyness[2:9], 0.8])
+    model, truth = train(surfaces, grid=wider), hv.fourier_surface(BOX.sample(20, seed=9), wider)
+    errors = (model.decode(model.encode(truth)).vols - truth.vols)[..., 1:-1]
+    assert model.grid == wider and not model.mask[:, [0, -1]].any()
+    assert np.sqrt(np.mean(errors**2)) < truth.vols.std(axis=0).mean() / 5
+
+    holed = hv.Surface(GRID, np.where(GRID.days[:, None] > 100, np.nan, surfaces.vols[:20]))
+    assert train(holed, steps=10).grid.days.tolist() == [30, 91]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import heston_vae as hv
+from gaussian import conditioning_errors
 
 # What each file lacks, then how many quotes it has and how many maturities.
 FILES = {
@@ -60,19 +61,21 @@ def test_known_facts_of_the_files(shared):
     np.testing.assert_allclose(first, [61, 0.8 * 6543.93, 6581.58, 0.3798, 0.3812, 0.3827])
 
 
-def test_a_history_completes_surfaces_better_than_gaussian_conditioning(shared):
+def test_a_history_completes_surfaces_better_than_gaussian_conditioning(shared, training_seed):
     history = hv.read_history(shared / "series" / "spx_surfaces_2006_2009.csv")
-    split, rng = int(0.8 * len(history)), np.random.default_rng(0)
-    model = hv.train(history[:split], steps=1500)
-    for count, baseline in [(9, 19e-4), (5, 35e-4)]:
-        errors, covered = [], []
-        for day in history[split::4]:
-            shown, hidden = (
-                day.table.iloc[rows] for rows in np.split(rng.permutation(42), [count])
-            )
+    split, rng = int(0.8 * len(history)), np.random.default_rng(training_seed)
+    model = hv.train(history[:split], training_seed, steps=1500)
+    logs = np.log([day.table["vol"] for day in history])
+    for count in (9, 5):
+        errors, baselines, covered = [], [], []
+        for day, today in zip(history[split::2], logs[split::2], strict=True):
+            rows = np.split(rng.permutation(len(day)), [count])
+            shown, hidden = (day.table.iloc[part] for part in rows)
             fit, at = model.fit(hv.Quotes(shown)), (hidden["days"], hidden["log_moneyness"])
             low, high = fit.bands(at=at, n=30)
             errors.append(np.abs(fit.surface.at(*at) - hidden["vol"]).mean())
+            baselines.append(conditioning_errors(logs[:split], today, *rows).mean(axis=1))
             covered.append(hidden["vol"].between(low, high).mean())
             assert hv.check_arbitrage(fit.surface)
-        assert np.mean(errors) < baseline and 0.78 < np.mean(covered) < 0.97
+        assert np.mean(errors) < np.mean(baselines, axis=0).min()  # its best nugget, in hindsight
+        assert 0.78 < np.mean(covered) < 0.97

@@ -38,7 +38,7 @@ def plain_euler(params, grid, paths, seed):
 def test_agrees_with_the_plain_scheme_at_the_corners(corner):
     params = hv.Box.article().lattice(2)[corner]
     ours, (plain, error) = (
-        hv.monte_carlo_surface(params, SMALL, 2**20),
+        hv.monte_carlo_surface(params, SMALL, 2**20, steps_per_day=1),
         plain_euler(params, SMALL, 2**17, corner),
     )
     assert np.abs((ours.vols - plain) / np.hypot(error, ours.stderr)).max() < 4
@@ -50,6 +50,30 @@ def test_finer_steps_remove_the_bias():
     daily, fine = (hv.monte_carlo_surface(params, grid, 2**21, steps_per_day=n) for n in (1, 48))
     assert (np.abs(daily.vols - exact) > 8 * daily.stderr).all()
     assert (np.abs(fine.vols - exact) < 4 * fine.stderr).all()
+
+
+@pytest.mark.parametrize(
+    ("values", "days"),
+    [
+        ((0.05, 0.5, 0.03, 0.3, -0.5), None),  # the manual's example
+        ((0.04, 0.5, 0.04, 1, 0.1), None),
+        ((0.05, 0.1, 0.0025, 0.5, -0.9), [1, 2, 6]),
+        ((0.1, 30, 0.04, 3, -0.7), [5, 150]),
+        ((0.0, 3, 0.06, 0.6, -0.7), [30, 91]),
+        ((0.3, 0.0, 0.0, 0.0, 1.0), [30]),
+    ],
+)
+def test_the_default_scheme_is_within_its_standard_errors(values, days, grid):
+    params, grid = hv.Heston(*values), hv.Grid(days or grid.days, grid.log_moneyness)
+    run = hv.monte_carlo_surface(params, grid)
+    gap = np.abs(run.vols - hv.fourier_surface(params, grid).vols)
+    assert run.mask.mean() > 0.4 and np.mean((gap < 3 * run.stderr + 1e-4)[run.mask]) >= 0.99
+
+
+def test_sets_that_need_other_steps_can_share_a_batch():
+    sets = hv.Heston(0.04, [40, 1, 9, 1], 0.04, [0.5, 3, 0.5, 0.5], -0.5)
+    alone = [hv.monte_carlo_surface(one, SMALL, 5000, device="cpu").vols for one in sets]
+    np.testing.assert_array_equal(hv.monte_carlo_surface(sets, SMALL, 5000, 0, "cpu").vols, alone)
 
 
 def test_standard_errors_cover_95_percent(params):

@@ -1,3 +1,5 @@
+import io
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -5,7 +7,6 @@ import pytest
 from PIL import Image, ImageSequence
 
 import heston_vae as hv
-from heston_vae.viz.style import styled
 from heston_vae.viz.views import KINDS, View
 
 
@@ -91,8 +92,34 @@ def test_the_explorer_starts_from_a_fit_and_takes_any_model(market, article):
     assert explorer.z[0] == 9 and "Nearest Heston" in explorer.slow.value
 
 
-def test_styling_leaves_other_settings_alone():
-    with plt.rc_context({"font.size": 7, "interactive": False}):
-        with styled():
-            plt.rcParams["interactive"] = True  # as a notebook's backend does
-        assert (plt.rcParams["font.size"], plt.rcParams["interactive"]) == (7, True)
+def test_every_vol_is_drawn_and_in_view():
+    surface = hv.Surface(hv.Grid([5], [-0.5, 0, 0.5]), [[1.5, 0.1, 0.9]])
+    ax = hv.plot_surface(surface)
+    np.testing.assert_allclose(ax.collections[0].get_segments()[0][:, 1], [150, 10, 90])
+    assert ax.get_ylim()[0] < 10 and ax.get_ylim()[1] > 150
+    with pytest.raises(ValueError, match="vols to draw"):
+        hv.plot_surface(hv.Surface(surface.grid, surface.vols * np.nan))
+
+
+def test_a_fit_is_plotted_beside_a_calibration_up_to_the_grids_edge(model, article, params, grid):
+    target = hv.fourier_surface(params, grid)
+    target.vols[-1, 10:20] = np.nan
+    for fit in (model.fit(target), article.fit(target)):
+        figure = hv.plot_fit(fit, {"Heston": hv.calibrate(target).vols}, panels=2)
+        drawn = figure.axes[-1].lines[-1].get_ydata()
+        np.testing.assert_allclose(drawn, 100 * target.vols[-1][target.mask[-1]], rtol=1e-6)
+    with pytest.raises(ValueError, match="others"):
+        hv.plot_fit(fit, {"short": np.ones(3)})
+
+
+@pytest.mark.parametrize("label", ["$SPX vs $NDX", r"$\nonsense$", "_mine"])
+def test_a_users_label_stays_text(label, model):
+    surface = model.sample(1)[0]
+    for figure in (
+        hv.plot_map(model.grid, surface.vols, label).figure,
+        hv.plot_fit(model.fit(surface), {label: surface.vols}, panels=1),
+    ):
+        with plt.rc_context({"svg.fonttype": "none"}):
+            figure.savefig(svg := io.StringIO(), format="svg")
+        assert f">{label}<" in svg.getvalue()
+    plt.close("all")

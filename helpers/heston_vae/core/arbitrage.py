@@ -22,13 +22,14 @@ class ArbitrageReport:
     - `butterfly`: above the chord between its neighbours;
     - `call_spread`: above the call at the next lower strike, or below it by more than the gap.
 
-    The report is true when there is no arbitrage.
+    The report is true when there is no arbitrage. A surface without any vol is `empty`, and does not pass.
     """
 
     grid: Grid
     calendar: Array
     butterfly: Array
     call_spread: Array
+    empty: Any  # for each surface of a batch
 
     @property
     def counts(self) -> dict[str, int]:
@@ -36,12 +37,14 @@ class ArbitrageReport:
 
     @property
     def ok(self) -> bool:
-        return not any(self.counts.values())
+        return not (any(self.counts.values()) or self.empty.any())
 
     @property
     def clean(self) -> Any:
         """For each surface of a batch, whether it is free of arbitrage."""
-        return ~(self.calendar + self.butterfly + self.call_spread).any(axis=(-2, -1))
+        return ~(
+            (self.calendar + self.butterfly + self.call_spread).any(axis=(-2, -1)) | self.empty
+        )
 
     @property
     def violations(self) -> Any:
@@ -66,7 +69,12 @@ class ArbitrageReport:
         found = [
             f"{count} {kind.replace('_', '-')}" for kind, count in self.counts.items() if count
         ]
-        return f"arbitrage: {', '.join(found)} violations" if found else "no arbitrage"
+        faults = [f"arbitrage: {', '.join(found)} violations"] if found else []
+        if self.empty.any():
+            faults.append(
+                f"not checked: {self.empty.sum()} of {self.empty.size} surfaces are all NaN"
+            )
+        return "; ".join(faults) or "no arbitrage"
 
 
 def check_arbitrage(surface: Surface, tolerance: float = 1e-12) -> ArbitrageReport:
@@ -79,6 +87,8 @@ def check_arbitrage(surface: Surface, tolerance: float = 1e-12) -> ArbitrageRepo
     """
     checks.instance("surface", surface, Surface)
     checks.within("tolerance", tolerance, 0)
+    if not surface.vols.size:
+        raise ValueError("surface must hold a surface to check, got an empty batch")
     k = surface.grid.log_moneyness
     otm = np.exp(black.log_otm_price(k, np.sqrt(surface.total_variance)))
     calendar = np.fmax.accumulate(otm, axis=-2) - otm
@@ -98,4 +108,5 @@ def check_arbitrage(surface: Surface, tolerance: float = 1e-12) -> ArbitrageRepo
     butterfly = (at_lower - at_upper) * (gap / (strike[upper] - strike[lower])) - fall
     call_spread = np.maximum(-fall, fall - gap)
     amounts = (np.where(x > tolerance, x, 0.0) for x in (calendar, butterfly, call_spread))
-    return ArbitrageReport(surface.grid, *amounts)
+    empty = np.isnan(surface.vols).all(axis=(-2, -1))
+    return ArbitrageReport(surface.grid, **dict(zip(KINDS, amounts, strict=True)), empty=empty)

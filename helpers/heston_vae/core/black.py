@@ -12,7 +12,7 @@ import numpy as np
 
 from heston_vae.core import simd
 from heston_vae.core.checks import Array
-from heston_vae.core.jit import inline, kernel, part
+from heston_vae.core.jit import inline, kernel
 
 LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 BLOCK = 256  # options inverted together: their work arrays stay in the first-level cache
@@ -97,7 +97,7 @@ def _improve(k: float, s: float, target: float, complement: bool) -> float:
     return s + s * newton * (gain if 0.3 < gain < 3.0 else 1.0)
 
 
-@part
+@inline
 def invert_block(k: Array, log_shares: Array, out: Array) -> None:
     """Write total vols to `out`; NaN unless the share is strictly between 0 and 1."""
     target = np.empty(len(k))
@@ -117,14 +117,17 @@ def invert_block(k: Array, log_shares: Array, out: Array) -> None:
             break
 
 
-@kernel
-def total_vols(k: Array, log_shares: Array) -> Array:
+@inline
+def invert(k: Array, log_shares: Array) -> Array:
     """Black's inverse: vol √years for each log-moneyness and log share."""
     out = np.empty(len(k))
     for start in range(0, len(k), BLOCK):
         block = slice(start, start + BLOCK)
         invert_block(k[block], log_shares[block], out[block])
     return out
+
+
+total_vols = kernel(invert)
 
 
 @kernel

@@ -1,7 +1,9 @@
 """Argument checks. Every refusal names the argument, the value and what is allowed."""
 
+import datetime
 import math
 from collections.abc import Collection
+from contextlib import suppress
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -11,14 +13,39 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]  # float64, unless a comment says otherwise
 
 MAX_VALUES = 100_000_000  # numbers in one result: 800 MB
+_SPANS = datetime.timedelta, np.timedelta64
+
+
+def _times(array: Any) -> bool:
+    """Whether it holds dates or durations, which NumPy would turn into counts of some tiny unit."""
+    kinds = (datetime.date, np.datetime64, *_SPANS)
+    if array.dtype == object:
+        return any(issubclass(kind, kinds) for kind in set(map(type, array.flat)))
+    return array.dtype.kind in "mM"
 
 
 def numbers(name: str, value: Any) -> Array:
-    """`value` as float64, NaN allowed."""
+    """`value` as float64, NaN where it is missing or masked."""
     try:
-        return np.asarray(value, dtype=np.float64)
+        array = np.asarray(value)
+        if _times(array) or array.dtype.kind == "c":
+            raise TypeError
+        array = np.asarray(value, dtype=np.float64)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be numeric, got {value!r:.80}") from None
+    masked = isinstance(value, np.ndarray) and hasattr(value, "mask")
+    return np.where(value.mask, np.nan, array) if masked else array
+
+
+def duration(name: str, value: Any, unit_days: float = 1.0) -> Array:
+    """Numbers as they are, and timedeltas in units of `unit_days`."""
+    with suppress(TypeError, ValueError):  # `numbers` names what is wrong
+        array = np.asarray(value)
+        if _times(array):
+            if array.dtype == object and all(isinstance(x, _SPANS) for x in array.flat):
+                array = array.astype("timedelta64[us]")
+            return np.asarray(array / np.timedelta64(1, "D") / unit_days, dtype=np.float64)
+    return numbers(name, value)
 
 
 def within(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> Array:
@@ -48,7 +75,7 @@ def require(name: str, array: Array, valid: Any, allowed: str) -> None:
 
 def whole(name: str, value: Any, low: int, high: int) -> int:
     """`value` as an integer in [low, high]; 1e6 counts as one."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    is_number = isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
     if not (is_number and low <= value <= high and value % 1 == 0):
         raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, got {value!r}")
     return int(value)

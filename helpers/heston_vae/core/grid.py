@@ -23,7 +23,7 @@ def _axis(name: str, values: Array) -> Array:
 
 
 def checked_days(days: Any, longest: float = MAX_DAYS) -> Array:
-    return checks.within("days", checks.positive("days", days), 0, longest)
+    return checks.within("days", checks.positive("days", checks.duration("days", days)), 0, longest)
 
 
 def checked_log_moneyness(values: Any) -> Array:

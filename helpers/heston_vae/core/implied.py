@@ -7,6 +7,7 @@ import numpy as np
 
 from heston_vae.core import black, checks, simd
 from heston_vae.core.checks import Array
+from heston_vae.core.grid import DAYS_PER_YEAR
 from heston_vae.core.jit import in_chunks, inline, kernel
 
 REASONS = np.array(
@@ -70,7 +71,7 @@ def _vols(
         k[i], shares[i], reasons[i] = _normalise(
             price[i], strike[i], years[i], spot[i], rate[i], dividend[i], call[i]
         )
-    total = black.total_vols(k, shares)
+    total = black.invert(k, shares)
     for i in range(len(price)):
         vols[i] = total[i] / math.sqrt(years[i])
 
@@ -80,7 +81,7 @@ def _one_vol(
     price: float, strike: float, years: float, spot: float, rate: float, dividend: float, call: bool
 ) -> float:
     k, share, _ = _normalise(price, strike, years, spot, rate, dividend, call)
-    return black.total_vols(np.full(1, k), np.full(1, share))[0] / math.sqrt(years)
+    return black.invert(np.full(1, k), np.full(1, share))[0] / math.sqrt(years)
 
 
 def contract_terms(
@@ -89,7 +90,7 @@ def contract_terms(
     """The terms of European options, checked, as arrays."""
     return {
         "strike": checks.positive("strike", strike),
-        "years": checks.within("years", years, 0),
+        "years": checks.within("years", checks.duration("years", years, DAYS_PER_YEAR), 0),
         "spot": checks.positive("spot", spot),
         "rate": checks.within("rate", rate),
         "dividend": checks.within("dividend", dividend),
@@ -110,8 +111,8 @@ def implied_vol(
 ) -> Any:
     """The Black-Scholes vol of European option prices, NaN where none exists.
 
-    Arguments broadcast; rates are continuously compounded. With `explain`, returns the vols and,
-    for each, why it is NaN ("" where it is not).
+    Arguments broadcast; rates are continuously compounded, and `years` may be timedeltas. With
+    `explain`, returns the vols and, for each, why it is NaN ("" where it is not).
 
     >>> round(implied_vol(10.0, strike=100, years=1, spot=100), 6)
     0.251323

@@ -3,28 +3,50 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
 from numba.extending import register_jitable
 
+from heston_vae.core.source import source_hash
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# Everything is merged into its caller. That lets loops vectorise, and leaves one copy of the code: a
+# function that is called has two, which round differently, and Numba picks by what it compiled first.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "forceinline": True}
 # Fused multiply-adds, but no reordering: the kernels rely on NaN, infinity and exact differences.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
+_FUSED = {"contract"}
 
-kernel: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)
-"""An entry point from Python, cached on disk."""
-
-part: Any = register_jitable(**_OPTIONS)
+inline: Any = register_jitable(fastmath=_FUSED, **_OPTIONS)
 """A function that kernels call."""
 
-inline: Any = register_jitable(forceinline=True, **_OPTIONS)
-"""A part that is merged into its caller's loop, so that the loop can be vectorised."""
+reduction: Any = register_jitable(fastmath=_FUSED | {"reassoc"}, **_OPTIONS)
+"""One whose sums may be reordered, which vectorising them needs."""
 
-reduction: Any = register_jitable(error_model="numpy", fastmath={"contract", "reassoc"})
-"""A part whose sums may be reordered, which vectorising them needs."""
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """An entry point from Python, cached on disk if there is a folder to write to.
+
+    It must not call another kernel, whose rounding would depend on whether that one was loaded.
+    """
+    compiled = numba.njit(function, nogil=True, fastmath=_FUSED, **_OPTIONS)
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+        # Numba would look at the kernel's own file alone, and miss a change in what it calls.
+        compiled._cache._cache_file._source_stamp = source_hash(function.__module__)
+    return compiled
+
+
+def thread_count() -> int:
+    """Numba's, without starting its pool: that resets torch's threads and fixes multiprocessing's mode."""
+    try:
+        numba.threading_layer()
+    except ValueError:  # not started, so nobody has called `set_num_threads`
+        return numba.config.NUMBA_NUM_THREADS
+    return numba.get_num_threads()
 
 
 def threaded(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -33,7 +55,7 @@ def threaded(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
     Fixed items and a fixed order make results independent of the thread count, and Python gets
     control back between items, for progress bars and interrupts.
     """
-    threads = numba.get_num_threads()
+    threads = thread_count()
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:

@@ -40,7 +40,9 @@ class Quotes:
                 f"table needs the columns days, log_moneyness and vol, got {list(self.table)}"
             )
         checks.whole("the number of quotes", len(self.table), 1, MAX_QUOTES)
-        checked_days(self.table["days"])
+        days = checked_days(self.table["days"])
+        if self.table["days"].dtype.kind not in "iuf":
+            self.table["days"] = days
         checked_log_moneyness(self.table["log_moneyness"])
         checks.within("vol, as a decimal,", checks.positive("vol", self.table["vol"]), 0, MAX_VOL)
         if "weight" in self.table and not checks.within("weight", self.table["weight"], 0).any():
@@ -66,8 +68,8 @@ class Quotes:
     def days_until(self, expiry: Any) -> Array:
         """Days from the quotes' date to the close on each date. Numbers are days already."""
         given = np.asarray(expiry)
-        if given.dtype.kind in "iuf":
-            return given.astype(float)
+        if given.dtype.kind in "iufm" or isinstance(next(given.flat, None), datetime.timedelta):
+            return checks.duration("expiry", given)
         if self.date is None:
             raise ValueError(
                 f"expiry must be a number of days, since the quotes have no date; got {expiry!r}"
@@ -89,7 +91,7 @@ class Quotes:
 
     def _curve(self, column: str, days: Any, today: float | None) -> Array:
         """Log-linear between expiries, and at the average rate beyond the last."""
-        days = checks.within("days", days, 0)
+        days = checks.within("days", checks.duration("days", days), 0)
         if column not in self.table:
             return np.full(days.shape, today or 1.0)
         known = np.log(self.table.groupby("days")[column].median())

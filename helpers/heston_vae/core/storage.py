@@ -2,17 +2,16 @@
 
 import json
 import os
+import shutil
 import uuid
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from hashlib import sha256
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from heston_vae import __version__
 from heston_vae.core.checks import MAX_VALUES
 
 FORMAT = "heston-vae"
@@ -32,12 +31,22 @@ class NewerFormatError(StoredFileError):
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Any]:
-    """A binary file that takes the place of `path` only once it is whole."""
+    """A binary file that takes the place of `path` only once it is whole.
+
+    As with `open`, a link is followed, and an existing file keeps its permissions.
+    """
     target = Path(path).expanduser()
+    if target.exists() and not target.is_file():  # a pipe or a device, which cannot be replaced
+        with target.open("wb") as file:
+            yield file
+        return
+    target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
+            if target.exists():
+                _copy_permissions(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -46,12 +55,29 @@ def atomic(path: PathLike) -> Iterator[Any]:
         partial.unlink(missing_ok=True)
 
 
+def _copy_permissions(old: Path, new: Path) -> None:
+    old.open("ab").close()  # refuses a write-protected file
+    for user in (-1, old.stat().st_uid):  # the group alone, then the owner, which only root may set
+        with suppress(AttributeError, OSError):  # Windows has neither
+            os.chown(new, user, old.stat().st_gid)
+    with suppress(OSError):  # some network drives have no modes
+        shutil.copymode(old, new)
+
+
 def write(path: PathLike, kind: str, header: dict[str, Any], arrays: dict[str, Any]) -> None:
     text = json.dumps(
         {"format": FORMAT, "version": VERSION, "kind": kind, "arrays": [*arrays], **header}
     )
     with atomic(path) as file:
-        np.savez(file, header=np.array(text), allow_pickle=False, **arrays)
+        np.savez(file, header=np.array(text), **arrays)
+
+
+def _whole_array(archive: zipfile.ZipFile, name: str) -> Any:
+    with archive.open(f"{name}.npy") as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        if member.read(1):  # the checksum is compared only at a member's end
+            raise ValueError(f"{name} is longer than its header says")
+    return array
 
 
 @contextmanager
@@ -59,11 +85,11 @@ def read(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, 
     """The header and arrays of a file. What fails inside the block is blamed on the file."""
     file = Path(path).expanduser().open("rb")
     try:
-        with file, np.lib.npyio.NpzFile(file) as archive:
-            size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+        with file, zipfile.ZipFile(file) as archive:
+            size = sum(member.file_size for member in archive.infolist())
             if size > MAX_BYTES:
                 raise ValueError(f"it holds {size:,} bytes, and the limit is {MAX_BYTES:,}")
-            header = json.loads(str(archive["header"]))
+            header = json.loads(str(_whole_array(archive, "header")))
             if header["format"] != FORMAT:
                 raise ValueError(f"its format is {header['format']!r}")
             if header["version"] > VERSION:
@@ -73,59 +99,8 @@ def read(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, 
                 )
             if header["kind"] != kind:
                 raise ValueError(f"it holds a {header['kind']}")
-            yield header, {name: archive[name] for name in header["arrays"]}
+            yield header, {name: _whole_array(archive, name) for name in header["arrays"]}
     except NewerFormatError:
         raise
     except Exception as error:  # zipfile, zlib, NumPy and json raise a dozen kinds between them
         raise StoredFileError(f"{path} is damaged or is not a {FORMAT} {kind}: {error}") from error
-
-
-class Storable(Protocol):
-    settings: dict[str, Any]
-
-    def save(self, path: PathLike) -> None: ...
-
-
-Stored = TypeVar("Stored", bound=Storable)
-
-
-def fingerprint(value: Any) -> str:
-    """A short hash of settings: JSON values, arrays, and objects such as a Grid or a Surface."""
-
-    def describe(item: Any) -> Any:
-        if isinstance(item, np.ndarray | np.generic):
-            return [item.shape, item.dtype.str, sha256(item.tobytes()).hexdigest()]
-        if hasattr(item, "to_numpy"):  # a table
-            return [list(item), item.to_numpy(float)]
-        return vars(item) if hasattr(item, "__dict__") else str(item)
-
-    return sha256(json.dumps(value, sort_keys=True, default=describe).encode()).hexdigest()[:16]
-
-
-def cached(
-    stem: PathLike,
-    load: Callable[[Path], Stored],
-    make: Callable[..., Stored],
-    *arguments: Any,
-    **options: Any,
-) -> Stored:
-    """`make(*arguments, **options)`, or the file that the same call left beside `stem`.
-
-    The file's name holds a hash of the call, so results with other settings are kept too. A damaged
-    file is made again, and work cut short by an interrupt is not stored.
-    """
-    key = fingerprint([__version__, make.__name__, arguments, options])
-    path = Path(f"{stem}-{key}.npz")
-    try:
-        found = load(path)
-        if found.settings.get("cache_key") == key:
-            return found
-    except NewerFormatError:
-        raise
-    except (FileNotFoundError, StoredFileError):
-        pass
-    result = make(*arguments, **options)
-    if not result.settings.get("interrupted"):
-        result.settings["cache_key"] = key
-        result.save(path)
-    return result

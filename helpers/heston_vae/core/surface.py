@@ -50,6 +50,11 @@ class Surface:
         """The grid points known in every surface of the batch."""
         return np.isfinite(self.vols).reshape(-1, *self.grid.shape).all(axis=0)
 
+    @property
+    def strike_range(self) -> tuple[float, float]:
+        """The log-moneyness that `at` takes."""
+        return self.grid.log_moneyness[0], self.grid.log_moneyness[-1]
+
     def __len__(self) -> int:
         if not self.batch_shape:
             raise TypeError("a single surface has no length: only a batch does")
@@ -89,8 +94,8 @@ class Surface:
         Arguments broadcast, and batch axes come first.
         """
         grid = self.grid
-        days = checks.within("days", days, grid.days[0], grid.days[-1])
-        k = checks.within("log_moneyness", log_moneyness, *grid.log_moneyness[[0, -1]])
+        days = checks.within("days", checks.duration("days", days), grid.days[0], grid.days[-1])
+        k = checks.within("log_moneyness", log_moneyness, *self.strike_range)
         checks.affordable(
             "vols", self.batch_shape + checks.common_shape(days=days, log_moneyness=k)
         )
@@ -99,7 +104,8 @@ class Surface:
 
     def price(self, days: Any, log_moneyness: Any, call: Any = True) -> Array:
         """Undiscounted option prices, over the forward."""
-        total_vols = self.at(days, log_moneyness) * np.sqrt(np.asarray(days) / DAYS_PER_YEAR)
+        days = checks.duration("days", days)
+        total_vols = self.at(days, log_moneyness) * np.sqrt(days / DAYS_PER_YEAR)
         k = np.asarray(log_moneyness, float)
         log_otm = black.log_otm_price(k, total_vols)
         return black.option_price(log_otm, np.ones(()), np.exp(k), checks.flags("call", call))

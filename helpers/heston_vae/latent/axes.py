@@ -33,7 +33,9 @@ def shape_features(surface: Surface) -> Array:
             np.clip([days / 4, days, 2 * days], *surface.grid.days[[0, -1]]), 0.0
         )
         wing = 0.5 * level * np.sqrt(days / DAYS_PER_YEAR)
-        put, call = one.at(days, [-wing, wing])
+        put, call = one.at(
+            days, np.clip([-wing, wing], *one.strike_range) if wing > 0 else [0.0, 0.0]
+        )
         features.append([level, call - put, (put + call) / 2 - level, late - early])
     return np.reshape(features, (*surface.batch_shape, len(FEATURES)))
 

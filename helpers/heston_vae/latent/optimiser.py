@@ -20,6 +20,11 @@ class Soap:
         self.bases = [torch.eye(n).to(weight) for n in weight.shape]
         self.mean, self.square = torch.zeros_like(weight), torch.zeros_like(weight)
 
+    @property
+    def tensors(self) -> list[Tensor]:
+        """All that a step changes, besides `steps`."""
+        return [self.weight, self.mean, self.square, *self.covariances, *self.bases]
+
     @torch.no_grad()
     def step(self, gradient: Tensor, rate: float, decay: float) -> None:
         self.covariances[0].addmm_(gradient, gradient.T, beta=MEMORY)
@@ -37,7 +42,7 @@ class Soap:
 
     def _refresh(self) -> None:
         """Move to new eigenbases, carrying Adam's moments along."""
-        bases = [torch.linalg.eigh(c.double())[1].to(c) for c in self.covariances]
+        bases = [torch.linalg.eigh(c.double())[1].to(c).contiguous() for c in self.covariances]
         left, right = (old.T @ new for old, new in zip(self.bases, bases, strict=True))
         self.mean = left.T @ self.mean @ right
         self.square = left.T.square() @ self.square @ right.square()

@@ -5,6 +5,7 @@ the prior, which matters only when the quotes are few or noisy.
 """
 
 import math
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,6 +43,26 @@ class Posterior:
         observe = model.observer(self.used)
 
         z = self._nearest_anchor() if guess is None or np.isnan(guess).any() else guess
+        best = self._search(observe, z)
+        origin = np.zeros_like(z)
+        if model.kinked:
+            starts = origin, self._nearest_anchor()
+            ends = [self._descend(observe, start, observe(start)) for start in starts]
+            best = min(best, *ends, key=lambda end: end.cost)
+        elif self._misfit(best.state) > self._allowed_misfit / 2:  # it may be a local minimum
+            other = self._descend(observe, origin, observe(origin))
+            if other.cost < 0.9 * best.cost:
+                best = self._search(observe, other.x)
+        self.z, seen = best.x, best.state
+        self.misfit = self._misfit(seen)
+
+        self.vols = np.full(len(used), np.nan)
+        self.vols[used] = seen.vols
+        if (rest := covered & ~used).any():
+            self.vols[rest] = model.decode(self.z).at(target.days[rest], target.log_moneyness[rest])
+
+    def _search(self, observe: Any, z: Array) -> Linearised:
+        """Descend from z, and again whenever the likely noise or spread has changed much."""
         seen = observe(z)
         self.noise, self.spread = 0.0, 1.0
         for _ in range(5):
@@ -51,19 +72,15 @@ class Posterior:
             self.noise, self.spread = noise, spread
             best = self._descend(observe, z, seen)
             z, seen = best.x, best.state
-        if model.kinked:
-            starts = np.zeros_like(z), self._nearest_anchor()
-            ends = [self._descend(observe, start, observe(start)) for start in starts]
-            best = min(best, *ends, key=lambda end: end.cost)
-        self.z, seen = best.x, best.state
-        self.misfit = math.sqrt(
-            np.average((seen.vols - self.used.vol) ** 2, weights=self.used.weight)
-        )
+        return best
 
-        self.vols = np.full(len(used), np.nan)
-        self.vols[used] = seen.vols
-        if (rest := covered & ~used).any():
-            self.vols[rest] = model.decode(self.z).at(target.days[rest], target.log_moneyness[rest])
+    def _misfit(self, seen: "Observation") -> float:
+        return math.sqrt(np.average((seen.vols - self.used.vol) ** 2, weights=self.used.weight))
+
+    @cached_property
+    def _allowed_misfit(self) -> float:
+        quoted = float(np.sqrt(np.mean(self.used.weight * self.used.uncertainty**2)))
+        return max(5 * self.model_error, 0.0025 * self.level, 2 * (self.stated_noise or quoted))
 
     def _nearest_anchor(self) -> Array:
         codes, surfaces = self.model.anchors
@@ -137,8 +154,7 @@ class Posterior:
     @property
     def doubt(self) -> str:
         """Why the target is not something that the model knows; "" if it is."""
-        quoted = float(np.sqrt(np.mean(self.used.weight * self.used.uncertainty**2)))
-        allowed = max(5 * self.model_error, 0.0025 * self.level, 2 * (self.stated_noise or quoted))
+        allowed = self._allowed_misfit
         radius, longest = float(np.linalg.norm(self.z)), self.model.longest_code
         if self.misfit > allowed:
             return f"the error, {self.misfit * 1e4:.1f} bp, is over the {allowed * 1e4:.1f} bp expected"

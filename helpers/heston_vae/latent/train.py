@@ -3,18 +3,20 @@
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from heston_vae.core import checks
+from heston_vae.core.device import choose_device
 from heston_vae.core.grid import Grid
 from heston_vae.core.params import LIMITS, Box, Heston
+from heston_vae.core.storage import PathLike
 from heston_vae.core.surface import Surface, interpolate
 from heston_vae.core.target import Target, as_targets
+from heston_vae.latent.checkpoint import Checkpoint
 from heston_vae.latent.model import Model
 from heston_vae.latent.smooth.model import WIDEST_REACH
 from heston_vae.latent.train_article import train_article
 from heston_vae.latent.train_smooth import train_smooth
-from heston_vae.latent.training import Options, torch_device
+from heston_vae.latent.training import Options, one_thread, torch_problem
 from heston_vae.pricing.fourier import fourier_surface
 
 ARCHITECTURES = ("arbitrage-free", "article")
@@ -24,7 +26,7 @@ MAX_LATENTS = 32
 _MARGIN = 0.015
 
 
-@threadpool_limits.wrap(1, "blas")  # many small products, already spread over our own threads
+@one_thread()
 def train(
     data: Any,
     seed: int = 0,
@@ -36,8 +38,9 @@ def train(
     grid: Grid | None = None,
     device: str = "auto",
     progress: bool = True,
+    checkpoint: PathLike | None = None,
 ) -> Model:
-    """Train a VAE. The same seed gives the same model, and an interrupt returns the best so far.
+    """Train a VAE. The same seed gives the same model.
 
     data: a `Box` of Heston parameters, a batch of surfaces (noise and holes allowed), or a list of
         `Quotes`, one per day.
@@ -46,6 +49,9 @@ def train(
     beta: the weight of the KL term. More gives smoother codes and looser fits.
     steps: optimiser steps, if not the architecture's own number.
     grid: where the model shows its surfaces; by default the data's, or the article's for a box.
+        Its maturities must lie within the data's.
+    checkpoint: where an interrupt leaves the best model so far, for a rerun in a new process to go on
+        from. A rerun in the same process needs no file.
     """
     checks.one_of("architecture", architecture, ARCHITECTURES)
     if isinstance(data, Box) and not data.free:
@@ -61,7 +67,7 @@ def train(
         checks.whole("latent_dims", latent_dims, 1, MAX_LATENTS),
         float(checks.positive("beta", beta)),
         None if steps is None else checks.whole("steps", steps, 10, 10**8),
-        torch_device(device),
+        choose_device(device, torch_problem),
         progress,
     )
     if grid is not None:
@@ -75,19 +81,17 @@ def train(
             else _priced(data, grid, seed)
         )
 
-    targets = _targets(data)
+    targets, stopped = _targets(data), Checkpoint(checkpoint)
+    grid = _supported_grid(grid, data, targets)
     model: Model
     if architecture == "article":
         checks.instance("data for the article's network", data, Surface)
-        model = train_article(data, options)
-    elif isinstance(data, Surface):
-        model = train_smooth(
-            targets, grid or data.grid, _usually_known(data, grid or data.grid), options
-        )
+        model = train_article(_resampled(data, grid), options, stopped)
     else:
-        model = train_smooth(targets, grid, None, options)
+        mask = _usually_known(data, grid) if isinstance(data, Surface) else None
+        model = train_smooth(targets, grid, mask, options, stopped)
     model.settings |= options._asdict() | {"surfaces": len(targets)}
-    return model
+    return stopped.finish(model)
 
 
 def _priced(box: Box, grid: Grid, seed: int) -> Surface:
@@ -127,7 +131,38 @@ def _targets(data: Any) -> list[Target]:
     return [target.select(np.abs(target.distance) < WIDEST_REACH[1]) for target in targets]
 
 
+def _supported_grid(grid: Grid | None, data: Any, targets: list[Target]) -> Any:
+    """A grid on which no maturity has to be invented; None leaves the choice to the architecture."""
+    first = min(target.days.min() for target in targets)
+    last = max(target.days.max() for target in targets)
+    if grid is not None:
+        allowed = f"within the data's maturities, {first:g} to {last:g} days"
+        checks.require("grid.days", grid.days, (grid.days >= first) & (grid.days <= last), allowed)
+    elif isinstance(data, Surface):
+        days = data.grid.days
+        grid = Grid(days[(days >= first) & (days <= last)], data.grid.log_moneyness)
+    return grid
+
+
+def _within_strikes(data: Surface, grid: Grid) -> Any:
+    low, high = data.grid.log_moneyness[[0, -1]]
+    return (grid.log_moneyness >= low) & (grid.log_moneyness <= high)
+
+
+def _resampled(data: Surface, grid: Grid) -> Surface:
+    """The data on `grid`, with holes beyond its own strikes."""
+    if grid == data.grid:
+        return data
+    vols, inside = np.full(data.batch_shape + grid.shape, np.nan), _within_strikes(data, grid)
+    vols[..., inside] = data.at(grid.days[:, None], grid.log_moneyness[inside])
+    return Surface(grid, vols)
+
+
 def _usually_known(data: Surface, grid: Grid) -> Any:
     """The points of `grid` at which most of the data has a vol."""
     known = np.mean(data.vols.reshape(-1, *data.grid.shape) > 0, axis=0)
-    return interpolate(data.grid, known, *grid.points()).reshape(grid.shape) > 0.5
+    share = interpolate(data.grid, known, *grid.points()).reshape(grid.shape)
+    mask = (share > 0.5) & _within_strikes(data, grid)
+    if not mask.any():
+        raise ValueError(f"grid must have a point at which most of the data has a vol, got {grid}")
+    return mask

@@ -12,6 +12,7 @@ import torch
 
 from heston_vae.core.surface import Surface
 from heston_vae.latent.article import ArticleModel
+from heston_vae.latent.checkpoint import Checkpoint
 from heston_vae.latent.components import principal_components, whitening
 from heston_vae.latent.training import Options, Problem, Recipe, optimise
 
@@ -25,7 +26,7 @@ RECIPE = Recipe(
 )
 
 
-def train_article(data: Surface, options: Options) -> ArticleModel:
+def train_article(data: Surface, options: Options, checkpoint: Checkpoint) -> ArticleModel:
     """Like the article, this holds nothing out: the best checkpoint has the least training loss."""
     mask = data.mask
     if not mask.any():
@@ -42,7 +43,7 @@ def train_article(data: Surface, options: Options) -> ArticleModel:
         variance @ matrix + shift, components / scale, np.diag(scale**2), floor, kl_weight
     )
 
-    trained = optimise(problem, RECIPE, options)
+    trained = optimise(problem, RECIPE, options, checkpoint)
     decoder = trained.decoder.then(scale[:, None] * directions, mean)
     model = ArticleModel(
         grid=data.grid,

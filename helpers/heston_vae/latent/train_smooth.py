@@ -9,6 +9,7 @@ from heston_vae.core.checks import Array
 from heston_vae.core.grid import Grid
 from heston_vae.core.target import Target
 from heston_vae.latent.axes import meaningful_axes
+from heston_vae.latent.checkpoint import Checkpoint
 from heston_vae.latent.components import whitening
 from heston_vae.latent.smooth import dataset
 from heston_vae.latent.smooth.model import WIDEST_REACH, SmoothModel
@@ -57,14 +58,13 @@ def _covering_grid(targets: list[Target], maturities: Array) -> Grid:
 
 
 def train_smooth(
-    targets: list[Target], grid: Grid | None, mask: Any, options: Options
+    targets: list[Target], grid: Grid | None, mask: Any, options: Options, checkpoint: Checkpoint
 ) -> SmoothModel:
     """The encoder reads the vols on `mask`. With none, the targets are scattered market quotes."""
     rng, dims = np.random.default_rng(options.seed), options.latent_dims
     targets = [targets[n] for n in rng.permutation(len(targets))]
     maturities = _maturities(targets)
     grid = grid or _covering_grid(targets, maturities)
-    maturities = np.append(maturities, grid.days[-1:][grid.days[-1:] > maturities[-1]])
     data = dataset.build(targets, maturities, 40 + 2 * dims, options.progress)
 
     linear = mask is None and len(targets) < DAYS_FOR_HIDDEN_LAYERS
@@ -83,6 +83,7 @@ def train_smooth(
         Problem(inputs, data.outputs, data.metric, data.floor, kl_weight, held_out),
         recipe,
         options,
+        checkpoint,
     )
 
     # Give the codes exactly the prior's mean and covariance.

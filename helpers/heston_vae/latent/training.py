@@ -1,25 +1,31 @@
 """The training loop that every architecture shares."""
 
+import json
 import math
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn import functional
 
-from heston_vae.core import checks
 from heston_vae.core.checks import Array
-from heston_vae.core.progress import track
+from heston_vae.core.device import NO_CARD, failure, has_driver
+from heston_vae.core.fingerprint import fingerprint
+from heston_vae.core.progress import note, track
+from heston_vae.latent.checkpoint import Checkpoint, State
 from heston_vae.latent.network import LEAK, Network
 from heston_vae.latent.optimiser import Soap
-from heston_vae.pricing.device import DEVICES
 
 CHECKPOINTS = 200
+_THREAD_COUNTS = threading.RLock()
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "silu": functional.silu,
     "leaky_relu": lambda x: functional.leaky_relu(x, LEAK),
@@ -110,29 +116,38 @@ class TorchNetwork:
         return Network(tuple(arrays), self.activations, skip)
 
 
-def torch_device(device: str) -> str:
-    if checks.one_of("device", device, DEVICES) == "cuda" and not torch.cuda.is_available():
-        raise ValueError(
-            f'device="cuda" cannot run, because torch {torch.__version__} finds no NVIDIA GPU: '
-            'install the driver and a CUDA build of torch (see pytorch.org). Or use device="cpu"'
-        )
-    return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+@cache
+def torch_problem() -> str:
+    """What stops torch from training on a GPU here; "" if nothing does."""
+    if not torch.cuda.is_available():
+        advice = "install the driver and a CUDA build of torch (see pytorch.org)"
+        cause = f"torch {torch.__version__} cannot use the card" if has_driver() else NO_CARD
+        return f"{cause}: {advice}"
+    try:  # a build of torch has kernels for only some cards
+        matrix = torch.eye(2, device="cuda")
+        torch.linalg.eigh(matrix @ matrix)[0].cpu()
+    except Exception as error:
+        return f"torch's trial launch failed ({failure(error)})"
+    return ""
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Layers this small gain nothing from threads, and one thread makes a seed repeatable."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+    """Products this small gain nothing from threads, and one thread makes a seed repeatable.
+
+    The counts belong to the whole process, so callers take turns, or one would restore another's.
+    """
+    with _THREAD_COUNTS, threadpool_limits(1, "blas"):
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
 
-@one_thread()
-def optimise(problem: Problem, recipe: Recipe, options: Options) -> Trained:
-    """Train a VAE and return its best checkpoint, also when interrupted."""
+def optimise(problem: Problem, recipe: Recipe, options: Options, checkpoint: Checkpoint) -> Trained:
+    """Train a VAE and return its best weights, also when interrupted."""
     rng = np.random.default_rng(options.seed)
     latent_dims, steps = options.latent_dims, options.steps or recipe.steps
     inputs, targets, metric, floor = (
@@ -169,8 +184,28 @@ def optimise(problem: Problem, recipe: Recipe, options: Options) -> Trained:
     judge_noise = rng.normal(size=(len(judges), latent_dims))
     history: list[tuple[int, float, float, float]] = []
     best, lowest, interrupted = (first, last), math.inf, False
+
+    def snapshot() -> State:
+        tensors = (tensor for optimiser in optimisers for tensor in optimiser.tensors)
+        state = {f"tensor.{n}": t.numpy(force=True).copy() for n, t in enumerate(tensors)}
+        state |= best[0].arrays("encoder") | best[1].arrays("decoder")
+        draws = np.array(json.dumps(rng.bit_generator.state))
+        return state | {"history": np.array(history), "draws": draws}
+
+    key = fingerprint([optimise, problem, recipe, options._replace(progress=False)])
+    state, taken = checkpoint.load(key), 0
+    if state:
+        history = [tuple(row) for row in state["history"].tolist()]
+        best = Network.from_arrays(state, "encoder"), Network.from_arrays(state, "decoder")
+        taken, lowest = int(history[-1][0]), min(row[-1] for row in history)
+        rng.bit_generator.state = json.loads(str(state["draws"]))
+        for n, tensor in enumerate(t for optimiser in optimisers for t in optimiser.tensors):
+            tensor.data.copy_(torch.as_tensor(state[f"tensor.{n}"]))
+        for optimiser in optimisers:
+            optimiser.steps = taken
+        note(f"Going on from step {taken:,} of {steps:,}, where this training was stopped")
     try:
-        for step in track(range(1, steps + 1), steps, "Training", options.progress):
+        for step in track(range(taken + 1, steps + 1), steps - taken, "Training", options.progress):
             done = step / steps
             rows = torch.as_tensor(rng.choice(trained_on, min(recipe.batch, trained_on), False))
             error, kl = terms(rows, rng.normal(size=(len(rows), latent_dims)))
@@ -186,9 +221,11 @@ def optimise(problem: Problem, recipe: Recipe, options: Options) -> Trained:
                 history.append((step, judged, divergence, judged + problem.kl_weight * divergence))
                 if history[-1][-1] < lowest:
                     best, lowest = (encoder.snapshot(), decoder.snapshot()), history[-1][-1]
+                state = snapshot()
     except KeyboardInterrupt:
-        if not history:
+        if not state:
             raise
+        checkpoint.keep(key, state)
         interrupted = True
     columns = zip(("step", "error", "kl", "loss"), np.array(history).T, strict=True)
     return Trained(*best, dict(columns), interrupted)

@@ -12,7 +12,7 @@ import numpy as np
 from heston_vae.core import black, simd
 from heston_vae.core.checks import Array
 from heston_vae.core.grid import DAYS_PER_YEAR
-from heston_vae.core.jit import kernel, part
+from heston_vae.core.jit import inline, kernel
 from heston_vae.core.quotes import Quotes
 from heston_vae.pricing import cumulant as heston
 from heston_vae.pricing.quadrature import no_gradient, price_smiles
@@ -24,7 +24,7 @@ _FURTHEST_STRIKE = 6.0
 _JUMPS = (10, 12, 14)  # a row is two Heston rows, then each jump's (rate, mean log size)
 
 
-@part
+@inline
 def _cumulant(row: Array, years: float, z: Any, out: Any) -> None:
     heston.cumulant(row, years, z, out)
     slow = heston.unpack(row[5:])
@@ -37,7 +37,7 @@ def _cumulant(row: Array, years: float, z: Any, out: Any) -> None:
             out[n] += simd.scaled(z[n] * growth, count * size)
 
 
-@part
+@inline
 def _outline(row: Array, years: float) -> tuple[float, float, float, float]:
     fast, slow = heston.outline(row, years), heston.outline(row[5:], years)
     low, high, centre = max(fast[0], slow[0]), min(fast[1], slow[1]), fast[2] + slow[2]
@@ -55,7 +55,7 @@ def total_vols(row: Array, years: Array, k: Array) -> Array:
     rows[:] = row
     ends = k.shape[1] * np.arange(1, len(years) + 1)
     price_smiles(_cumulant, no_gradient, _outline, rows, years, ends, k.ravel(), out)
-    return black.total_vols(k.ravel(), out.ravel()).reshape(k.shape)
+    return black.invert(k.ravel(), out.ravel()).reshape(k.shape)
 
 
 def _draw_row(rng: np.random.Generator) -> Array:

@@ -31,7 +31,8 @@ _KEPT = (
 def _by_maturity(name: str, value: Any, days: Any) -> Any:
     """One number for all maturities, or a {days: value} curve."""
     curve = dict(value) if isinstance(value, Mapping | pd.Series) else {1.0: value}
-    nodes = checks.positive(f"the days in {name}", list(curve))
+    label = f"the days in {name}"
+    nodes = checks.positive(label, checks.duration(label, list(curve)))
     if name == "forward":
         values = checks.positive(name, list(curve.values()))
     else:

@@ -1,6 +1,7 @@
 """The recipes of the shipped models, which `heston-vae train` runs."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -21,15 +22,16 @@ MARKET_GRID = Grid(
 
 
 def train_market(
-    surfaces: int = 16_000, steps: int = 50_000, seed: int = 0, device: str = "auto"
+    surfaces: int = 16_000, steps: int = 50_000, seed: int = 0, **options: Any
 ) -> Model:
     made = each(lambda n: family.synthetic_quotes([seed, n]), range(surfaces))
     data = list(track(made, surfaces, "Pricing"))
-    model = train(data, seed, latent_dims=16, steps=steps, grid=MARKET_GRID, device=device)
+    model: Any = train(data, seed, latent_dims=16, steps=steps, grid=MARKET_GRID, **options)
     return replace(model, reach=np.array([-family.REACH, family.REACH]))
 
 
-def train_shipped(name: str, seed: int = 0, device: str = "auto") -> Model:
+def train_shipped(name: str, seed: int = 0, **options: Any) -> Model:
+    """`options` go to `train`."""
     if checks.one_of("name", name, SHIPPED) == "market":
-        return train_market(seed=seed, device=device)
-    return train(Box.article(), seed, device=device)
+        return train_market(seed=seed, **options)
+    return train(Box.article(), seed, **options)

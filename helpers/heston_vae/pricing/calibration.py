@@ -44,7 +44,7 @@ def _vols_and_jacobian(row: Array, years: Array, ends: Any, k: Array) -> tuple[A
     for smile in range(len(years)):
         rows[smile] = row
     price_smiles(cumulant, cumulant_gradient, outline, rows, years, ends, k, out)
-    vols = black.total_vols(k, out[:, 0].copy())
+    vols = black.invert(k, out[:, 0].copy())
     smile = 0
     for i in range(len(k)):
         smile += i == ends[smile]

@@ -12,7 +12,7 @@ import numpy as np
 
 from heston_vae.core import simd
 from heston_vae.core.checks import Array
-from heston_vae.core.jit import inline, part
+from heston_vae.core.jit import inline
 
 _CANDIDATES = 16
 _LEAN = 4.5  # digits of e given up at the first strike, so that strikes further out can share
@@ -30,7 +30,7 @@ def _between(near: float, far: float, place: float) -> float:
     return near + (far - near) / (1.0 + simd.exp(-place))
 
 
-@part
+@inline
 def find_crossing(
     cumulant: Any, row: Array, years: float, k: float, near: float, far: float, lean: bool
 ) -> Crossing:
@@ -66,7 +66,7 @@ def find_crossing(
     return Crossing(power, heights[best] + math.log(abs(far - z[best].real)), room)
 
 
-@part
+@inline
 def direction(k: float, centre: float, decay: float, cone: float) -> tuple[float, float]:
     """The contour's tilt from the vertical, and how far it could turn either way and still decay."""
     against = min(math.atan2(decay, abs(k - centre)), cone)

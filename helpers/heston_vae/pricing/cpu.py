@@ -7,49 +7,58 @@ from numpy import float32
 
 from heston_vae.core import simd
 from heston_vae.core.checks import Array
-from heston_vae.core.jit import inline, kernel, part
+from heston_vae.core.jit import inline, kernel
 from heston_vae.pricing import bins, scheme
-from heston_vae.pricing.scheme import LEG, Plan
+from heston_vae.pricing.plan import LEG, Plan
 
 LANES = 512  # paths stepped together; their state stays in the first-level cache
 BLOCKS = 8  # blocks of lanes that visit a set's totals while those are in cache
 
 
-@part
-def _draw_leg(seed: int, first_path: int, start: int, stop: int, shocks: Any) -> None:
-    """Fill in the shocks of steps start to stop, each in row step % LEG."""
+@inline
+def _draw_leg(seed: int, first_path: int, start: int, stop: int, euler: bool, shocks: Any) -> None:
+    """Fill in draws start to stop, each in row draw % LEG."""
     for block in range(len(shocks)):
         for quartet in range((start + 3) // 4, (stop + 3) // 4):
             rows = shocks[block, 4 * quartet % LEG :]
             a, b, c, d = rows[0], rows[1], rows[2], rows[3]
             for i in range(LANES):
                 a[i], b[i], c[i], d[i] = scheme.shocks(
-                    seed, first_path + block * LANES + i, quartet
+                    seed, first_path + block * LANES + i, quartet, euler
                 )
 
 
-@part
-def _advance(dynamics: Any, shocks: Any, start: int, stop: int, state: Any) -> None:
+@inline
+def _advance(
+    dynamics: Any, length: Any, shocks: Any, start: int, stop: int, euler: bool, state: Any
+) -> None:
     """Take each block's variance, I and M through one leg."""
     process = dynamics[1], dynamics[2], dynamics[3]
+    terms = scheme.quadratic_terms(process, length)
     integral, martingale = np.zeros(LANES, float32), np.zeros(LANES, float32)
     for block in range(len(state)):
         variance = state[block, 0]
-        for step in range(start, stop, 2):  # two at a time halves the loads and stores
-            first, second = shocks[block, step % LEG], shocks[block, (step + 1) % LEG]
-            for i in range(LANES):
-                now = variance[i], integral[i], martingale[i]
-                now = scheme.step(now, process, first[i])
-                if step + 1 < stop:
-                    now = scheme.step(now, process, second[i])
-                variance[i], integral[i], martingale[i] = now
+        for draw in range(start, stop, 2):
+            first, second = shocks[block, draw % LEG], shocks[block, (draw + 1) % LEG]
+            if euler:
+                for i in range(LANES):
+                    now = variance[i], integral[i], martingale[i]
+                    now = scheme.euler_step(now, process, first[i])
+                    if draw + 1 < stop:
+                        now = scheme.euler_step(now, process, second[i])
+                    variance[i], integral[i], martingale[i] = now
+            else:
+                for i in range(LANES):
+                    now = variance[i], integral[i], martingale[i]
+                    now = scheme.quadratic_step(now, terms, first[i], second[i])
+                    variance[i], integral[i], martingale[i] = now
         for i in range(LANES):
             state[block, 1, i] += integral[i]
             state[block, 2, i] += martingale[i]
             integral[i] = martingale[i] = 0
 
 
-@part
+@inline
 def _settle(plan: Plan, rho: Any, state: Any, shocks: Any, paths: int, totals: Array) -> None:
     """Add the spots at one maturity to one set's totals."""
     returns, keys = np.empty(LANES, float32), np.empty(LANES, np.uint32)
@@ -77,7 +86,7 @@ def _tally(totals: Array, row: int, spot_return: Any) -> None:
     simd.add_to_row(totals, row, (1.0, value, value * value, 0.0))
 
 
-@part
+@inline
 def _simulate_blocks(plan: Plan, first_path: int, paths: int, totals: Array) -> None:
     blocks = (paths + LANES - 1) // LANES
     state = np.zeros((len(plan.dynamics), blocks, 3, LANES), float32)
@@ -89,10 +98,15 @@ def _simulate_blocks(plan: Plan, first_path: int, paths: int, totals: Array) -> 
             state[process, block, 0] = plan.dynamics[process, 0]
 
     shocks = np.empty((blocks, LEG, LANES), float32)
-    for start, stop, maturity in plan.legs:
-        _draw_leg(plan.seed, first_path, start, stop, shocks)
+    for (start, stop, maturity), length in zip(plan.legs, plan.lengths):  # noqa: B905
+        if plan.euler:  # a constant in each branch, so that each is compiled without the other
+            _draw_leg(plan.seed, first_path, start, stop, True, shocks)
+        else:
+            _draw_leg(plan.seed, first_path, start, stop, False, shocks)
         for process in range(len(state)):
-            _advance(plan.dynamics[process], shocks, start, stop, state[process])
+            _advance(
+                plan.dynamics[process], length, shocks, start, stop, plan.euler, state[process]
+            )
             if maturity >= 0:
                 for index in range(plan.first_set[process], plan.first_set[process + 1]):
                     into = totals[index, maturity]

@@ -4,29 +4,39 @@ A block takes one variance process and a run of paths, which live in its threads
 maturity it bins them in shared memory, a set at a time, and adds the bins to float64 totals.
 """
 
+import warnings
 from typing import Any
 
 import numpy as np
 from numba import cuda, float32, float64
 
 from heston_vae.core.checks import Array
+from heston_vae.core.grid import Grid
 from heston_vae.pricing import bins, scheme
-from heston_vae.pricing.scheme import Plan
+from heston_vae.pricing.plan import Plan, euler_steps, make_plan
 
 THREADS = 256
 PATHS = 4  # per thread: spreads the cost of emptying the shared bins
 
 
 @cuda.jit(device=True)
-def _advance(seed: Any, path: Any, start: Any, stop: Any, process: Any, variance: Any) -> Any:
+def _advance(
+    seed: Any, path: Any, start: Any, stop: Any, euler: Any, process: Any, terms: Any, variance: Any
+) -> Any:
     """One path's variance after a leg, and the leg's part of I and of M."""
     now = variance, float32(0), float32(0)
     for quartet in range(start // 4, (stop + 3) // 4):
-        step = 4 * quartet
-        for shock in scheme.shocks(seed, path, quartet):
-            if start <= step < stop:
-                now = scheme.step(now, process, shock)
-            step += 1
+        draw, shocks = 4 * quartet, scheme.shocks(seed, path, quartet, euler)
+        if euler:
+            for shock in shocks:
+                if start <= draw < stop:
+                    now = scheme.euler_step(now, process, shock)
+                draw += 1
+        else:
+            if start <= draw:
+                now = scheme.quadratic_step(now, terms, shocks[0], shocks[1])
+            if draw + 2 < stop:
+                now = scheme.quadratic_step(now, terms, shocks[2], shocks[3])
     return now
 
 
@@ -40,58 +50,76 @@ def _empty_into(totals: Any, shared: Any) -> None:
     cuda.syncthreads()
 
 
-def simulate_block(
-    seed: Any,
-    dynamics: Any,
-    first_set: Any,
-    rho: Any,
-    legs: Any,
-    table: Any,
-    edges: Any,
-    first_path: Any,
-    paths: Any,
-    totals: Any,
-) -> None:
-    """`totals` is (sets, maturities, 3 × bins). Threads past the last path run, but add nothing."""
-    shared = cuda.shared.array(0, float64)
-    for cell in range(cuda.threadIdx.x, totals.shape[2], cuda.blockDim.x):
-        shared[cell] = 0
-    cuda.syncthreads()
+def block_function(euler: bool) -> Any:
+    """Each scheme is compiled alone: with both in its loop, paths would not stay in registers."""
 
-    which, mine = cuda.blockIdx.y, PATHS * cuda.grid(2)[0]
-    process = dynamics[which, 1], dynamics[which, 2], dynamics[which, 3]
-    state = cuda.local.array((PATHS, 4), float32)  # variance, I, M and Z
-    for n in range(PATHS):
-        state[n, 0], state[n, 1], state[n, 2] = dynamics[which, 0], 0, 0
-        state[n, 3] = scheme.spot_shock(seed, first_path + mine + n)
+    def simulate_block(
+        seed: Any,
+        dynamics: Any,
+        first_set: Any,
+        rho: Any,
+        legs: Any,
+        lengths: Any,
+        table: Any,
+        edges: Any,
+        first_path: Any,
+        paths: Any,
+        totals: Any,
+    ) -> None:
+        """`totals` is (sets, maturities, 3 × bins). Threads past the last path run, but add nothing."""
+        shared = cuda.shared.array(0, float64)
+        for cell in range(cuda.threadIdx.x, totals.shape[2], cuda.blockDim.x):
+            shared[cell] = 0
+        cuda.syncthreads()
 
-    for leg in range(len(legs)):
-        start, stop, maturity = legs[leg, 0], legs[leg, 1], legs[leg, 2]
+        which, mine = cuda.blockIdx.y, PATHS * cuda.grid(2)[0]
+        process = dynamics[which, 1], dynamics[which, 2], dynamics[which, 3]
+        state = cuda.local.array((PATHS, 4), float32)  # variance, I, M and Z
         for n in range(PATHS):
-            moved = _advance(seed, first_path + mine + n, start, stop, process, state[n, 0])
-            state[n, 0] = moved[0]
-            state[n, 1] += moved[1]
-            state[n, 2] += moved[2]
-        if maturity < 0:
-            continue
-        for index in range(first_set[which], first_set[which + 1]):
+            state[n, 0], state[n, 1], state[n, 2] = dynamics[which, 0], 0, 0
+            state[n, 3] = scheme.spot_shock(seed, first_path + mine + n)
+
+        for leg in range(len(legs)):
+            start, stop, maturity = legs[leg, 0], legs[leg, 1], legs[leg, 2]
+            terms = scheme.quadratic_terms(process, lengths[leg])
             for n in range(PATHS):
-                if mine + n < paths:
-                    value = scheme.spot_return(state[n, 1], state[n, 2], rho[index], state[n, 3])
-                    first = 3 * np.int64(bins.exact_bin(bins.sort_key(value), table, edges))
-                    wide = np.float64(value)
-                    cuda.atomic.add(shared, first, 1.0)
-                    cuda.atomic.add(shared, first + 1, wide)
-                    cuda.atomic.add(shared, first + 2, wide * wide)
-            _empty_into(totals[index, maturity], shared)
+                path = first_path + mine + n
+                moved = _advance(seed, path, start, stop, euler, process, terms, state[n, 0])
+                state[n, 0] = moved[0]
+                state[n, 1] += moved[1]
+                state[n, 2] += moved[2]
+            if maturity < 0:
+                continue
+            for index in range(first_set[which], first_set[which + 1]):
+                for n in range(PATHS):
+                    if mine + n < paths:
+                        value = scheme.spot_return(
+                            state[n, 1], state[n, 2], rho[index], state[n, 3]
+                        )
+                        first = 3 * np.int64(bins.exact_bin(bins.sort_key(value), table, edges))
+                        wide = np.float64(value)
+                        cuda.atomic.add(shared, first, 1.0)
+                        cuda.atomic.add(shared, first + 1, wide)
+                        cuda.atomic.add(shared, first + 2, wide * wide)
+                _empty_into(totals[index, maturity], shared)
+
+    return simulate_block
 
 
-_kernel = cuda.jit(simulate_block)
+_KERNELS = {euler: cuda.jit(block_function(euler)) for euler in (False, True)}
 
 
 def kernel_arguments(plan: Plan, first_path: int, paths: int) -> tuple[Any, ...]:
     totals = np.zeros((len(plan.rho), plan.legs[-1, 2] + 1, 3 * len(plan.edges)))
-    arrays = plan.dynamics, plan.first_set, plan.rho, plan.legs, plan.table, plan.edges
+    arrays = (
+        plan.dynamics,
+        plan.first_set,
+        plan.rho,
+        plan.legs,
+        plan.lengths,
+        plan.table,
+        plan.edges,
+    )
     return plan.seed, *arrays, first_path, paths, totals
 
 
@@ -102,6 +130,17 @@ def simulate(plan: Plan, first_path: int, paths: int) -> Array:
         for value in kernel_arguments(plan, first_path, paths)
     ]
     blocks = -(-paths // (THREADS * PATHS)), len(plan.dynamics)
-    _kernel[blocks, THREADS, 0, 3 * 8 * len(plan.edges)](*arguments)
+    _KERNELS[plan.euler][blocks, THREADS, 0, 3 * 8 * len(plan.edges)](*arguments)
     totals = arguments[-1].copy_to_host()
     return totals.reshape(*totals.shape[:2], -1, 3)
+
+
+def try_launch() -> None:
+    """Compile the kernel and run a few paths. A card with a driver may still be unable to."""
+    grid, paths = Grid([1], [0.0]), 8
+    plan = make_plan(np.array([[0.04, 1, 0.04, 0.3, 0]]), grid, euler_steps(grid.days, 1), seed=0)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*under-utilization")
+        counted = simulate(plan, 0, paths)[..., 0].sum()
+    if counted != paths:
+        raise RuntimeError(f"the kernel counted {counted:g} of {paths} paths")

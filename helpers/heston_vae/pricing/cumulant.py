@@ -14,7 +14,7 @@ from typing import Any
 
 from heston_vae.core import simd
 from heston_vae.core.checks import Array
-from heston_vae.core.jit import inline, part
+from heston_vae.core.jit import inline
 from heston_vae.core.simd import reciprocal, scaled, squared_modulus
 
 _LEAST_KAPPA = 1e-30  # keeps d from being exactly zero
@@ -48,7 +48,7 @@ def cumulant_at(params: Any, years: float, z: complex) -> complex:
     return scaled(q * e * inverse, 0.5 * v0) + scaled(r * (years - e * log_ratio), kappa * theta)
 
 
-@part
+@inline
 def cumulant(row: Array, years: float, z: Any, out: Any) -> None:
     params = unpack(row)
     for n in range(len(z)):
@@ -74,7 +74,7 @@ def _change(params: Any, years: float, terms: Any, along_b: float, along_square:
     return scaled(today, 0.5 * v0) + scaled(drift, kappa * theta)
 
 
-@part
+@inline
 def cumulant_gradient(row: Array, years: float, z: Any, out: Any) -> None:
     """Derivatives by the five parameters, in the rows of `out`."""
     params = _, kappa, theta, sigma, rho = unpack(row)
@@ -89,7 +89,7 @@ def cumulant_gradient(row: Array, years: float, z: Any, out: Any) -> None:
         out[4, n] = scaled(z[n] * by_b, -sigma)
 
 
-@part
+@inline
 def _explosion_time(params: Any, power: float) -> float:
     """When E[S^power] becomes infinite (Andersen and Piterbarg, 2007)."""
     _, kappa, _, sigma, rho = params
@@ -100,7 +100,7 @@ def _explosion_time(params: Any, power: float) -> float:
     return math.inf if b >= 0 else math.log1p(2 * d * (d - b) / spread) / d
 
 
-@part
+@inline
 def _strip_edge(params: Any, years: float, pole: float, direction: float) -> float:
     near, far = 1 / _WIDEST_STRIP, _WIDEST_STRIP
     for _ in range(26):
@@ -112,7 +112,7 @@ def _strip_edge(params: Any, years: float, pole: float, direction: float) -> flo
     return pole + direction * near
 
 
-@part
+@inline
 def outline(row: Array, years: float) -> tuple[float, float, float, float]:
     """See `quadrature`: the strip's edges, and the cumulant's slopes far from the real axis."""
     params = v0, kappa, theta, sigma, rho = unpack(row)

@@ -3,34 +3,26 @@
 from functools import cache
 from importlib.util import find_spec
 
-from heston_vae.core import checks
+from heston_vae.core.device import NO_CARD, failure, has_driver
 
-DEVICES = ("auto", "cpu", "cuda")
+_INSTALL = 'install it from the checkout with `pip install ".[cuda]"`'
 
 
 @cache
 def cuda_problem() -> str:
-    """What stops the CUDA kernel from running here; "" if nothing does."""
-    install = 'install it from the checkout with `pip install ".[cuda]"`'
+    """What stops the Monte Carlo kernel from running here; "" if nothing does."""
+    advice = "" if find_spec("numba_cuda") else f". The cuda extra is missing: {_INSTALL}"
+    has_card = has_driver()
     try:
-        from numba import config, cuda
+        from numba import cuda
 
         if cuda.is_available():
+            has_card = True
+            from heston_vae.pricing.cuda import try_launch
+
+            try_launch()
             return ""
-        if not (config.ENABLE_CUDASIM or cuda.cudadrv.driver.driver.is_available):
-            extra = (
-                "" if find_spec("numba_cuda") else f". Numba's CUDA target is missing: {install}"
-            )
-            return f"no NVIDIA GPU and driver were found (does `nvidia-smi` list one?){extra}"
-    except (ImportError, OSError, RuntimeError) as error:
-        return f"Numba's CUDA target does not load ({error}): {install}"
-    return f"the CUDA compiler library is missing: {install}"
-
-
-def choose_device(device: str) -> str:
-    """ "cpu" or "cuda"; "auto" takes the GPU where one works."""
-    if checks.one_of("device", device, DEVICES) == "cpu":
-        return "cpu"
-    if device == "cuda" and cuda_problem():
-        raise ValueError(f'device="cuda" cannot run, because {cuda_problem()}. Or use device="cpu"')
-    return "cpu" if cuda_problem() else "cuda"
+        problem = "Numba finds no card with a driver and compiler for CUDA 13"
+    except Exception as error:  # drivers and compilers raise their own kinds
+        problem = f"a trial launch failed ({failure(error)})"
+    return (problem if has_card else NO_CARD) + advice

@@ -66,9 +66,13 @@ def _log(x: Any) -> Any:
 
 
 @inline
+def _uniform(word: Any) -> Any:
+    return (float32(uint32(word)) + float32(0.5)) * float32(2.0**-32)
+
+
+@inline
 def _box_muller(first: Any, second: Any) -> Any:
-    uniform = (float32(uint32(first)) + float32(0.5)) * float32(2.0**-32)
-    radius = math.sqrt(float32(-2) * _log(uniform))
+    radius = math.sqrt(float32(-2) * _log(_uniform(first)))
     # The word's high bits give an angle in a half turn, and its lowest bit picks the half.
     angle = float32(int32(second)) * float32(math.pi / 2**32)
     signed = -radius if uint32(second) & 1 else radius
@@ -80,3 +84,11 @@ def _box_muller(first: Any, second: Any) -> Any:
 def four_normals(seed: Any, path: int, counter: int) -> Any:
     a, b, c, d = philox(uint64(seed), uint64(path), uint64(counter))
     return _box_muller(a, b) + _box_muller(c, d)
+
+
+@inline
+def normals_and_uniforms(seed: Any, path: int, counter: int) -> Any:
+    """A normal, a uniform, a normal and a uniform."""
+    a, b, c, d = philox(uint64(seed), uint64(path), uint64(counter))
+    first, second = _box_muller(a, b)
+    return first, _uniform(c), second, _uniform(d)

@@ -82,7 +82,7 @@ def price(
     """
     checks.instance("params", params, Heston)
     terms = contract_terms(strike, years, spot, rate, dividend, call)
-    checks.within("years", years, 0, MAX_DAYS / DAYS_PER_YEAR)
+    checks.within("years", terms["years"], 0, MAX_DAYS / DAYS_PER_YEAR)
     shape = checks.common_shape(**terms)
     checks.affordable("the prices", params.shape + shape)
     strike, years, spot, rate, dividend, call = (checks.flat(t, shape) for t in terms.values())

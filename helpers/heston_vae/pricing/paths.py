@@ -16,7 +16,7 @@ def _walk(dynamics: Array, rho: float, shocks: Array, spot: Array, variance: Arr
     for path in range(len(spot)):
         now = dynamics[0]
         for day in range(shocks.shape[1]):
-            now, floored, noise = scheme.step((now, 0.0, 0.0), process, shocks[path, day, 0])
+            now, floored, noise = scheme.euler_step((now, 0.0, 0.0), process, shocks[path, day, 0])
             growth = 1.0 + scheme.spot_return(floored, noise, rho, shocks[path, day, 1])
             spot[path, day + 1] = spot[path, day] * growth
             variance[path, day + 1] = max(now, 0.0) * DAYS_PER_YEAR

@@ -20,7 +20,7 @@ import numpy as np
 
 from heston_vae.core import simd
 from heston_vae.core.checks import Array
-from heston_vae.core.jit import part, reduction
+from heston_vae.core.jit import inline, reduction
 from heston_vae.pricing import contour
 from heston_vae.pricing.contour import Crossing
 
@@ -40,12 +40,12 @@ class Work(NamedTuple):
     terms: Any
 
 
-@part
+@inline
 def no_gradient(row: Array, years: float, z: Any, out: Any) -> None:
     """For prices alone."""
 
 
-@part
+@inline
 def _choose_crossing(
     cumulant: Any, row: Array, years: float, k: float, shape: Any, lean: bool
 ) -> Any:
@@ -60,7 +60,7 @@ def _choose_crossing(
     return inner if inner.height < outer.height else outer
 
 
-@part
+@inline
 def _lay_nodes(
     cumulant: Any,
     row: Array,
@@ -95,7 +95,7 @@ def _lay_nodes(
     return count, peak
 
 
-@part
+@inline
 def _terms_at(shift: float, power: float, work: Work, count: int) -> None:
     """Fill in the rule's terms for a strike `shift` from the contour's own."""
     z, weights, logs, terms = work
@@ -125,7 +125,7 @@ def _weighted_sum(terms: Any, factors: Any, index: int, count: int) -> float:
     return total
 
 
-@part
+@inline
 def _price_run(
     k: Array,
     power: float,
@@ -156,7 +156,7 @@ def _price_run(
     return len(k)
 
 
-@part
+@inline
 def price_smiles(
     cumulant: Any,
     gradient: Any,

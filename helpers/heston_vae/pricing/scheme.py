@@ -1,60 +1,33 @@
-"""The Euler scheme, which the CPU and CUDA kernels share.
+"""The time steps, which the CPU and CUDA kernels share.
 
-The variance follows full-truncation Euler. Given its path, the log-Euler log-spot is exactly normal:
+Given the variance's path, the log-spot is exactly normal:
 
-    log S = -I / 2 + rho M + √((1 - rho²) I) Z,   I = Σ v⁺ dt,   M = Σ √(v⁺ dt) × shock.
+    log S = -I / 2 + rho M + √((1 - rho²) I) Z,   I = ∫ v dt,   M = ∫ √v dB.
 
-So a step takes one draw, and sets that differ only in rho share their variance paths.
+So a step moves only (v, I, M), and sets that differ only in rho share their variance paths. Both
+schemes take their draws in pairs: two normals for two Euler steps, or a normal and a uniform for one
+step of the quadratic scheme.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from numpy import float32
 
-from heston_vae.core.checks import Array
-from heston_vae.core.grid import DAYS_PER_YEAR, Grid
 from heston_vae.core.jit import inline
-from heston_vae.pricing import bins, draws
+from heston_vae.pricing import draws
 from heston_vae.pricing.draws import ONE, ZERO
 
-LEG = 32  # most steps summed at a time, so that float32 totals do not drift on long paths
-
-
-class Plan(NamedTuple):
-    """A simulation, as kernels read it. Variances are per step: v dt."""
-
-    seed: int
-    dynamics: Any  # (distinct variance processes, 4): v0 dt, kappa dt, theta dt, sigma dt
-    first_set: Any  # process d drives sets first_set[d] to first_set[d + 1]
-    rho: Any  # (sets,)
-    legs: Any  # (legs, 3): first step, last step + 1, and the maturity that ends there or -1
-    table: Any  # the next three find a spot's strike bin: see `bins`
-    edges: Any
-    crowded: bool
-
-
-def make_plan(rows: Array, grid: Grid, steps_per_day: int, seed: int) -> Plan:
-    """`rows` are parameter sets, with equal variance processes next to each other."""
-    starts = np.flatnonzero(np.r_[True, np.diff(rows[:, :4], axis=0).any(axis=1)])
-    expiries = grid.days.astype(np.int64) * steps_per_day
-    ends = np.union1d(expiries, np.arange(LEG, expiries[-1], LEG))
-    maturity = np.where(np.isin(ends, expiries), np.searchsorted(expiries, ends), -1)
-    return Plan(
-        seed,
-        (rows[starts, :4] / (DAYS_PER_YEAR * steps_per_day)).astype(float32),
-        np.append(starts, len(rows)),
-        rows[:, 4].astype(float32),
-        np.column_stack([np.r_[0, ends[:-1]], ends, maturity]),
-        *bins.lookup(grid.log_moneyness),
-    )
+_HALF, _TWO, _THREE = float32(0.5), float32(2), float32(3)
+_TINY = float32(1e-30)
 
 
 @inline
-def shocks(seed: int, path: int, quartet: int) -> Any:
-    """The variance shocks of steps 4 × quartet to 4 × quartet + 3."""
-    return draws.four_normals(seed, path, quartet + 1)
+def shocks(seed: int, path: int, quartet: int, euler: bool) -> Any:
+    """The variance's draws 4 × quartet to 4 × quartet + 3."""
+    if euler:
+        return draws.four_normals(seed, path, quartet + 1)
+    return draws.normals_and_uniforms(seed, path, quartet + 1)
 
 
 @inline
@@ -64,8 +37,8 @@ def spot_shock(seed: int, path: int) -> Any:
 
 
 @inline
-def step(state: Any, process: Any, shock: Any) -> Any:
-    """The next (variance, I, M), under a process's (kappa, theta, sigma)."""
+def euler_step(state: Any, process: Any, shock: Any) -> Any:
+    """The next (v, I, M) by full truncation, under (kappa, theta, sigma) in units of one step."""
     variance, integral, martingale = state
     kappa, theta, sigma = process
     floored = variance if variance > ZERO else ZERO
@@ -75,7 +48,46 @@ def step(state: Any, process: Any, shock: Any) -> Any:
 
 
 @inline
+def quadratic_terms(process: Any, length: Any) -> Any:
+    """What `quadratic_step` needs to know of a process, for steps of one length."""
+    kappa, theta, sigma = process
+    reversion = max(kappa * length, float32(1e-9))
+    pull = -draws.expm1(-reversion)  # the share of the way to theta that the mean goes
+    end_weight = length * pull / (reversion * (_TWO - pull))  # the trapezoid's half step, if slow
+    from_theta = theta * max(length - _TWO * end_weight, ZERO)
+    damped_sigma = sigma * math.sqrt(pull * (_TWO - pull) / (_TWO * reversion))
+    return theta, pull, end_weight, from_theta, damped_sigma
+
+
+@inline
+def quadratic_step(state: Any, terms: Any, normal: Any, uniform: Any) -> Any:
+    """The next (v, I, M), with v drawn as a squared normal of the right mean and variance.
+
+    This is Andersen's quadratic step, whose bias falls with the square of its length. Where v is too
+    near zero for any such square, it is zero or, with a chance that keeps both moments, a pure square.
+    """
+    variance, integral, martingale = state
+    theta, pull, end_weight, from_theta, sigma = terms
+    mean = variance + pull * (theta - variance)
+    expected = end_weight * (variance + mean) + from_theta  # I's growth, and so M's variance
+    square, dispersion = mean * mean, sigma * sigma * expected
+    near_zero = dispersion > _TWO * square
+
+    # v = (√centre + sigma √width × normal)², and `noise` is its surprise over sigma.
+    centre = math.sqrt(max(square - _HALF * dispersion, ZERO))
+    width = expected / (_TWO * (mean + centre) + _TINY)
+    noise = sigma * width * (normal * normal - ONE) + _TWO * math.sqrt(width * centre) * normal
+    if near_zero:
+        survives = uniform * (square + dispersion) < _THREE * square
+        scale = (mean + _TWO * sigma * sigma * width) * (ONE / _THREE)
+        noise = ((scale * normal * normal if survives else ZERO) - mean) * (ONE / (sigma + _TINY))
+
+    moved = max(mean + sigma * noise, ZERO)
+    return moved, integral + end_weight * (variance + moved) + from_theta, martingale + noise
+
+
+@inline
 def spot_return(integral: Any, martingale: Any, rho: Any, shock: Any) -> Any:
     """S - 1, which keeps more digits near the forward than S does."""
     independent = math.sqrt(integral) * math.sqrt((ONE - rho) * (ONE + rho)) * shock
-    return draws.expm1(rho * martingale - float32(0.5) * integral + independent)
+    return draws.expm1(rho * martingale - _HALF * integral + independent)

@@ -19,7 +19,7 @@ from scipy.special import digamma
 
 from heston_vae.core import simd
 from heston_vae.core.checks import Array
-from heston_vae.core.jit import kernel, part, reduction
+from heston_vae.core.jit import inline, kernel, reduction
 
 STEP_RATE, NU_RATE = 10.0, 0.1
 TYPICAL = np.log([0.1, 8.0])  # step_size and nu, for the readings and for starting points
@@ -33,7 +33,7 @@ class Data(NamedTuple):
     free: float  # 1 if the walk starts at a free level (with a flat prior), 0 if at zero
 
 
-@part
+@inline
 def _filter_terms(x: Array) -> tuple[float, float, float, float]:
     """memory, the shocks' gain, the first shock's gain, and shift."""
     q = _INFORMATION * math.exp(2 * x[0])
@@ -42,8 +42,8 @@ def _filter_terms(x: Array) -> tuple[float, float, float, float]:
     return memory, math.exp(x[0]) * math.sqrt(memory), first_gain, -math.log1p(math.exp(-x[1]))
 
 
-@kernel
-def path(x: Array, data: Data) -> tuple[Array, Array]:
+@inline
+def _path(x: Array, data: Data) -> tuple[Array, Array]:
     """h, and its derivative by memory with the day before held still."""
     memory, gain, first_gain, shift = _filter_terms(x)
     readings, count = data.readings, len(data.readings)
@@ -63,7 +63,10 @@ def path(x: Array, data: Data) -> tuple[Array, Array]:
     return h, by_memory
 
 
-@part
+path = kernel(_path)
+
+
+@inline
 def _likelihood_terms(h: Array, log_nu: float, data: Data) -> tuple[Array, Array]:
     """With r = (return / exp(h))² / nu: log(1 + r) and r / (1 + r), or zeros where missing."""
     logs, shares, log_squares, seen = (
@@ -91,7 +94,7 @@ def _density(x: Array, data: Data, constant: float, constant_slope: float) -> tu
     """`constant` is the log of the Student-t's normalising factor, and its slope is by log nu."""
     step_size, nu, count, seen = math.exp(x[0]), math.exp(x[1]), len(x) - 2, data.seen
     memory, gain, first_gain, _ = _filter_terms(x)
-    h, by_memory = path(x, data)
+    h, by_memory = _path(x, data)
     logs, shares = _likelihood_terms(h, x[1], data)
     steps = np.zeros(count + 1)
     for t in range(1, count):

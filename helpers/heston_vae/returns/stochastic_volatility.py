@@ -4,19 +4,14 @@ import warnings
 from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
 import pandas as pd
 
 from heston_vae.core import checks
 from heston_vae.core.checks import Array
+from heston_vae.core.jit import thread_count
 from heston_vae.returns import density
-
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
-    import arviz
-    import nutpie
-    from nutpie.compiled_pyfunc import from_pyfunc
+from heston_vae.returns.sampler import arviz, from_pyfunc, nutpie
 
 MIN_RETURNS, MAX_RETURNS = 50, 100_000
 MAX_STORED = 300_000_000  # volatility values over all draws: 2.4 GB
@@ -114,7 +109,7 @@ def fit_stochastic_volatility(
         draws=draws,
         tune=checks.whole("warmup", warmup, 20, 10**6),
         chains=chains,
-        cores=numba.get_num_threads(),
+        cores=thread_count(),
         seed=checks.random_seed(seed) + 1,
         save_warmup=False,
         progress_bar=progress,

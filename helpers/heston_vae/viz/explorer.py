@@ -31,6 +31,8 @@ from heston_vae.viz.views import KINDS, QUANTITIES, View
 REACH = 3.0  # of a slider, in standard deviations of the prior
 PAUSE_SECONDS = 0.25
 _WALK_STEPS = 600
+# ipywidgets 7, which Colab has, keeps these two private.
+_PLAYING, _REPEAT = (n if hasattr(widgets.Play, n) else f"_{n}" for n in ("playing", "repeat"))
 # Low, start and high.
 _HESTON_SLIDERS = {
     "v0": (0.005, 0.05, 0.25),
@@ -87,7 +89,8 @@ class Explorer(widgets.VBox):
             )
             for options in (KINDS, QUANTITIES)
         )
-        self.player = widgets.Play(max=_WALK_STEPS - 1, interval=50, repeat=True, show_repeat=False)
+        self.player = widgets.Play(max=_WALK_STEPS - 1, interval=50, show_repeat=False)
+        self.player.set_trait(_REPEAT, True)
         self.quick, self.slow, self.message = widgets.HTML(), widgets.HTML(), widgets.HTML()
         self._lay_out()
         self.z = start
@@ -105,13 +108,15 @@ class Explorer(widgets.VBox):
         actions = {"Reset": self.reset, "Random": self.randomise, "Pin": self.pin}
         actions |= {"Save CSV": self.save_csv, "Export GIF": self.export_gif}
         buttons = [_button(label, action) for label, action in actions.items()]
-        target = widgets.VBox(list(self.heston_sliders.values()))
+        target = widgets.Accordion([widgets.VBox(list(self.heston_sliders.values()))])
+        target.set_title(0, "Fit a Heston target")
+        target.selected_index = None
         controls = [
             *self.sliders,
             widgets.HBox(buttons[:3]),
             widgets.HBox(buttons[3:]),
             widgets.HBox([widgets.Label("Random walk"), self.player]),
-            widgets.Accordion([target], titles=["Fit a Heston target"]),
+            target,
             self.message,
         ]
         switches = widgets.HBox(
@@ -179,11 +184,12 @@ class Explorer(widgets.VBox):
         return typical_walk(self.model.latent_dims, _WALK_STEPS, step_size=0.08)
 
     def _walk_to(self, step: int) -> None:
-        if self.player.playing:
+        if getattr(self.player, _PLAYING):
             self.z = self._walk[step]
 
     def reset(self) -> None:
-        self.player.playing, self.pins, self.message.value = False, [], ""
+        self.player.set_trait(_PLAYING, False)
+        self.pins, self.message.value = [], ""
         self.plot.compare_with(None)
         self.z = self.start
         self._change_view()
@@ -235,17 +241,13 @@ class Explorer(widgets.VBox):
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         """The widget, and a still for viewers that cannot run one, such as GitHub."""
-        with style.styled():
-            figure, still = Figure(), io.BytesIO()
-            ax = plot_surface(
-                self.surface, self.kind.value, self.quantity.value, ax=figure.subplots()
-            )
-            ax.set_title("A still of the explorer. Run this cell in JupyterLab for its sliders.")
-            figure.savefig(still, format="png")
-        return super()._repr_mimebundle_(**options) | {
-            "image/png": still.getvalue(),
-            "text/plain": "Explorer",
-        }
+        figure, still = Figure(style.INCHES, style.DPI), io.BytesIO()
+        ax = style.subplots(figure)
+        plot_surface(self.surface, self.kind.value, self.quantity.value, ax=ax)
+        ax.set_title("A still of the explorer. Run this cell in JupyterLab for its sliders.")
+        figure.savefig(still, format="png")
+        widget = getattr(super(), "_repr_mimebundle_", dict)(**options)  # ipywidgets 7 has none
+        return widget | {"image/png": still.getvalue(), "text/plain": "Explorer"}
 
 
 def explore(model: Model, start: Any = None, folder: PathLike = "outputs") -> Explorer:

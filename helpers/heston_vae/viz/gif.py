@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import imageio.v3 as imageio
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
@@ -19,7 +18,7 @@ from heston_vae.viz.drawing import Drawing
 from heston_vae.viz.views import View
 
 MAX_FRAMES = 3000
-_INCHES, _DPI = (6.4, 3.8), 90
+_INCHES = 6.4, 3.8
 
 
 def _palette() -> Image.Image:
@@ -60,18 +59,17 @@ def export_gif(
         )
     surfaces = model.decode(codes)
 
-    with style.styled():
-        figure = Figure(_INCHES, _DPI)
-        canvas, ax = FigureCanvasAgg(figure), figure.subplots()
-        drawing = Drawing(ax, shown, model.grid, shown.limits(surfaces))
-        title = ax.set_title("Ag", parse_math=False)
-        canvas.draw()  # lays the figure out with room for a title
-        figure.set_layout_engine("none")
-        title.set_text("")
-        canvas.draw()
+    figure = Figure(_INCHES, style.DPI)
+    canvas, ax = FigureCanvasAgg(figure), style.subplots(figure)
+    drawing = Drawing(ax, shown, model.grid, shown.limits(surfaces))
+    title = ax.set_title("Ag", size="medium", parse_math=False)
+    canvas.draw()  # lays the figure out with room for a title
+    figure.set_layout_engine("none")
+    title.set_text("")
+    canvas.draw()
     background, palette = canvas.copy_from_bbox(figure.bbox), _palette()
 
-    frames = np.empty((count, *canvas.get_width_height()[::-1]), np.uint8)
+    frames = []
     for n, caption in enumerate(captions):
         canvas.restore_region(background)
         drawing.show(surfaces[n])
@@ -79,10 +77,15 @@ def export_gif(
         for artist in (*reversed(drawing.layers), title):
             ax.draw_artist(artist)
         picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-        frames[n] = np.asarray(picture.quantize(palette=palette, dither=Image.Dither.NONE))
+        frames.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
 
     with storage.atomic(file) as output:
-        timing: Any = {"duration": 10 * int(hundredths), "loop": 0}
-        colours: Any = {"palette": bytes(palette.getpalette() or []), "optimize": False}
-        imageio.imwrite(output, frames, extension=".gif", is_batch=True, **timing, **colours)
+        options: Any = {
+            "duration": 10 * int(hundredths),
+            "loop": 0,
+            "palette": bytes(palette.getpalette() or []),
+        }
+        frames[0].save(
+            output, "GIF", save_all=True, append_images=frames[1:], optimize=False, **options
+        )
     return Path(file)

@@ -5,6 +5,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 
+from heston_vae.core import checks
 from heston_vae.core.checks import Array
 from heston_vae.core.grid import Grid
 from heston_vae.core.surface import Surface
@@ -16,8 +17,7 @@ from heston_vae.viz.views import View
 def _axes(ax: Any) -> Any:
     if ax is not None:
         return ax
-    with style.styled():
-        return plt.subplots()[1]
+    return style.subplots(plt.figure(figsize=style.INCHES, dpi=style.DPI))
 
 
 def plot_surface(
@@ -36,7 +36,7 @@ def plot_surface(
     if target is not None and not drawing.camera:
         dots = shown.curves(target)
         ax.scatter(dots.x, dots.y, s=4, color=style.INK, linewidths=0, zorder=4, label="target")
-        ax.legend(markerscale=3)
+        ax.legend(markerscale=3, frameon=False)
     return ax
 
 
@@ -45,44 +45,64 @@ def plot_map(grid: Grid, values: Array, label: str, *, ax: Any = None, **colours
     ax = _axes(ax)
     colours = {"cmap": "magma_r", "shading": "nearest", **colours}
     mesh = ax.pcolormesh(grid.log_moneyness, grid.days, np.asarray(values, float), **colours)
-    ax.figure.colorbar(mesh, ax=ax, label=label)
+    ax.figure.colorbar(mesh, ax=ax, label=style.literal(label))
     ax.set(xlabel=style.STRIKE_LABEL, ylabel=style.DAYS_LABEL, facecolor="#e4e4e4")
     return ax
+
+
+def _at_quotes(fit: Any, name: str, vols: Any) -> Array:
+    """Vols in the shape of `fit.vols`, as one for each row of `fit.quotes`, which has no holes."""
+    vols = checks.numbers(f"others[{name!r}]", getattr(vols, "vols", vols))
+    if vols.shape == (len(fit.quotes),):
+        return vols
+    if vols.shape != fit.vols.shape:
+        raise ValueError(f"others[{name!r}] must have shape {fit.vols.shape}, got {vols.shape}")
+    return vols[fit.target.vols > 0]
+
+
+def _draw_quotes(ax: Any, smile: Any) -> None:
+    k = smile["log_moneyness"]
+    if "bid_vol" in smile and "ask_vol" in smile:
+        bars = 100 * smile["bid_vol"], 100 * smile["ask_vol"]
+        ax.vlines(k, *bars, color=style.INK, linewidth=1.6, label="bid to ask", zorder=3)
+    ax.scatter(k, 100 * smile["vol"], s=5, color=style.INK, linewidths=0, zorder=3)
 
 
 def plot_fit(fit: Any, others: dict[str, Array] | None = None, panels: int = 6) -> Any:
     """Smiles of a fit over its quotes, with 90% bands, at up to `panels` maturities. Returns the figure.
 
-    `others` are more vols at the same quotes, by name, such as a calibration's.
+    `others` are more vols at the same points, by name, such as a calibration's.
     """
+    if fit.z.ndim > 1:
+        raise ValueError(f"fit must be of one target, got a batch of shape {fit.z.shape[:-1]}")
+    others = {name: _at_quotes(fit, name, vols) for name, vols in (others or {}).items()}
     table = fit.quotes.table
-    quoted = np.unique(table["days"])
-    quoted = quoted[quoted <= fit.model.grid.days[-1]]
+    fitted = table[np.isfinite(_at_quotes(fit, "fit", fit.vols))]
+    quoted, panels = np.unique(fitted["days"]), checks.whole("panels", panels, 1, 200)
     chosen = quoted[np.unique(np.linspace(0, len(quoted) - 1, panels).round().astype(int))]
     ends = table.groupby("days")["log_moneyness"].agg(["min", "max"]).loc[chosen]
     k = np.linspace(ends["min"] - 0.005, ends["max"] + 0.005, 120, axis=1)
+    k = k.clip(*fit.surface.strike_range)
     vols, (low, high) = fit.surface.at(chosen[:, None], k), fit.bands(at=(chosen[:, None], k), n=60)
 
-    with style.styled():
-        rows = -(-len(chosen) // 3)
-        figure, axes = plt.subplots(rows, 3, figsize=(11, 3 * rows), squeeze=False)
-        for n, ax in enumerate(axes.flat):
-            if n >= len(chosen):
-                ax.remove()
-                continue
-            smile = table[table["days"] == chosen[n]].sort_values("log_moneyness")
-            x = smile["log_moneyness"]
-            if "bid_vol" in smile and "ask_vol" in smile:
-                bars = 100 * smile["bid_vol"], 100 * smile["ask_vol"]
-                ax.vlines(x, *bars, color=style.INK, linewidth=1.6, label="bid to ask", zorder=3)
-            ax.scatter(x, 100 * smile["vol"], s=5, color=style.INK, linewidths=0, zorder=3)
-            ax.plot(k[n], 100 * vols[n], label="fit")
-            ax.fill_between(k[n], 100 * low[n], 100 * high[n], alpha=0.2, label="90% band")
-            for name, other in (others or {}).items():
-                ax.plot(x, 100 * other[smile.index], "--", label=name)
-            ax.set_title(f"{chosen[n]:.4g} days")
-            ax.locator_params("x", nbins=4)
-        axes[0, 0].legend()
-        figure.supxlabel(style.STRIKE_LABEL, size="medium")
-        figure.supylabel(style.VOL_LABEL, size="medium")
+    rows = -(-len(chosen) // 3)
+    figure = plt.figure(figsize=(11, 3 * rows), dpi=style.DPI)
+    axes = style.subplots(figure, rows, 3).ravel()
+    for ax in axes[len(chosen) :]:
+        ax.remove()
+    for n, ax in enumerate(axes[: len(chosen)]):
+        smile = table[table["days"] == chosen[n]].sort_values("log_moneyness")
+        _draw_quotes(ax, smile)
+        ax.plot(k[n], 100 * vols[n], label="fit")
+        ax.fill_between(k[n], 100 * low[n], 100 * high[n], alpha=0.2, label="90% band")
+        for other in others.values():
+            ax.plot(smile["log_moneyness"], 100 * other[smile.index], "--", label="other")
+        ax.set_title(f"{chosen[n]:.4g} days", size="medium")
+        ax.locator_params("x", nbins=4)
+    # Named here, since matplotlib would leave out a label that starts with an underscore.
+    labels = axes[0].legend(frameon=False).get_texts()
+    for label, name in zip(labels[len(labels) - len(others) :], others, strict=True):
+        label.set_text(style.literal(name))
+    figure.supxlabel(style.STRIKE_LABEL, size="medium")
+    figure.supylabel(style.VOL_LABEL, size="medium")
     return figure

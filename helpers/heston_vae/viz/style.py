@@ -1,7 +1,5 @@
 """The one look that every picture shares."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
@@ -19,9 +17,10 @@ STRIKE_LABEL = "log(strike / forward)"
 VOL_LABEL = "implied vol (%)"
 DAYS_LABEL = "days to expiry"
 
+INCHES, DPI = (8, 4.2), 90
 SETTINGS: Any = {
-    "figure.figsize": (8, 4.2),
-    "figure.dpi": 90,
+    "figure.figsize": INCHES,
+    "figure.dpi": DPI,
     "figure.constrained_layout.use": True,
     "font.size": 11,
     "axes.titlesize": 11,
@@ -38,15 +37,19 @@ def use_style() -> None:
     mpl.rcParams.update(SETTINGS)
 
 
-@contextmanager
-def styled() -> Iterator[None]:
-    """Unlike `rc_context`, this does not undo what a notebook's backend sets up at its first figure."""
-    before: Any = {name: mpl.rcParams[name] for name in SETTINGS}
-    use_style()
-    try:
-        yield
-    finally:
-        mpl.rcParams.update(before)
+def subplots(figure: Any, rows: int = 1, columns: int = 1, **options: Any) -> Any:
+    """Axes in this look, made without touching matplotlib's settings, which all threads share."""
+    figure.set_layout_engine("constrained")
+    axes = figure.subplots(rows, columns, **options)
+    for ax in np.ravel(axes):
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.set_prop_cycle(SETTINGS["axes.prop_cycle"])
+    return axes
+
+
+def literal(text: object) -> str:
+    """Text that matplotlib shows as it is: it would read $SPX vs $NDX as maths."""
+    return str(text).replace("$", r"\$")
 
 
 def maturity_scale(days: Array) -> ScalarMappable:

@@ -14,7 +14,6 @@ from heston_vae.viz.style import DAYS_LABEL, STRIKE_LABEL, VOL_LABEL
 KINDS = ("smiles", "surface", "term_structure", "density")
 QUANTITIES = {"vol": VOL_LABEL, "total_variance": "total variance (vol² × years)"}
 _DENSITY_CURVES = 6
-_HIGHEST_WING = 3.0  # times the at-the-money vol; beyond that, short wings would dwarf the rest
 
 
 class Curves(NamedTuple):
@@ -56,9 +55,7 @@ class View:
         if self.kind == "term_structure":
             vols = surface.at(grid.days, 0.0)
             return Curves(grid.days[None], self._shown(vols, grid.years)[None], np.full(1, np.nan))
-        middle = surface.vols[:, [np.abs(grid.log_moneyness).argmin()]]
-        vols = np.where(surface.vols > _HIGHEST_WING * middle, np.nan, surface.vols)
-        values = self._shown(vols, grid.years[:, None])
+        values = self._shown(surface.vols, grid.years[:, None])
         return Curves(np.broadcast_to(grid.log_moneyness, grid.shape), values, grid.days)
 
     def _shown(self, vols: Array, years: Array) -> Array:
@@ -66,7 +63,9 @@ class View:
 
     def limits(self, surfaces: Any) -> tuple[float, float]:
         """A vertical range that holds all of `surfaces`."""
-        values = [self.curves(surface).y for surface in surfaces]
+        values = np.concatenate([self.curves(surface).y.ravel() for surface in surfaces])
+        if np.isnan(values).all():
+            raise ValueError(f"surface must have vols to draw in the {self.kind} view, got none")
         low, high = np.nanmin(values), np.nanmax(values)
         margin = 0.04 * max(high - low, 0.1 * high)
         from_zero = self.kind == "density" or self.quantity == "total_variance"

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from heston_vae.core.checks import Array
-from heston_vae.core.jit import kernel, part
+from heston_vae.core.jit import inline, kernel
 from heston_vae.latent.smooth.basis import ALL_KNOTS, GAPS, HALF, Basis, basis
 
 # Coefficients are clipped to these, which keeps every number well inside float64.
@@ -28,7 +28,7 @@ class Laws(NamedTuple):
     rates: Array  # exp(coefficients)
 
 
-@part
+@inline
 def _step_back(spline: Basis, rates: Array, values: Array, as_shifts: bool) -> None:
     """Solve the step's tridiagonal system in place, for each column of gaps or of shifts."""
     pivots = np.empty(GAPS)

@@ -12,7 +12,7 @@ import numpy as np
 from heston_vae.core import black, simd
 from heston_vae.core.checks import Array
 from heston_vae.core.grid import DAYS_PER_YEAR
-from heston_vae.core.jit import inline, kernel, part
+from heston_vae.core.jit import inline, kernel
 from heston_vae.latent.smooth import basis
 from heston_vae.latent.smooth.basis import GAPS, HALF, KNOTS, STENCIL, first_shift, tail_moments
 from heston_vae.latent.smooth.laws import Laws
@@ -61,7 +61,7 @@ def _blended(pieces: Array, row: int, blend: float, side: int, interval: int, it
     ]
 
 
-@part
+@inline
 def _find_pieces(pieces: Array, points: Points, sides: Any, intervals: Any) -> Array:
     """For each point: the strike's excess over its piece's value, the rest of the piece, its knots."""
     found = np.empty((6, len(sides)))
@@ -83,7 +83,7 @@ def _find_pieces(pieces: Array, points: Points, sides: Any, intervals: Any) -> A
     return found
 
 
-@part
+@inline
 def tail_vol(pieces: Array) -> float:
     """Of the lognormal tail, up to a factor √years: the longest maturity's spread at its median."""
     return pieces[-1, 1, 0, 1] / pieces[-1, 1, 0, 0]
@@ -120,7 +120,7 @@ def solve(pieces: Array, points: Points, last_root_years: float) -> Solution:
 
 @kernel
 def vols_of(points: Points, solution: Solution) -> Array:
-    return black.total_vols(points.k, solution.log_share) / points.root_years
+    return black.invert(points.k, solution.log_share) / points.root_years
 
 
 @inline

@@ -7,7 +7,7 @@ import numpy as np
 
 from heston_vae.core import black, checks
 from heston_vae.core.checks import Array
-from heston_vae.core.grid import Grid, checked_days, checked_log_moneyness
+from heston_vae.core.grid import MAX_LOG_MONEYNESS, Grid, checked_days, checked_log_moneyness
 from heston_vae.core.jit import in_chunks
 from heston_vae.core.surface import Surface
 from heston_vae.latent.smooth import prices
@@ -52,6 +52,10 @@ class SmoothSurface(Surface):
         checks.affordable("the result", self.batch_shape + shape)
         lens = Lens(self.maturities, checks.flat(days, shape), checks.flat(k, shape))
         return self._each(lens, shape, read)
+
+    @property
+    def strike_range(self) -> tuple[float, float]:
+        return -MAX_LOG_MONEYNESS, MAX_LOG_MONEYNESS
 
     def __getitem__(self, index: Any) -> "SmoothSurface":
         part = object.__new__(SmoothSurface)
