@@ -1,11 +1,13 @@
 PYTHON ?= python3
 PRESET ?= full
 OUTPUTS ?= outputs
+# The CUDA pricer's packages are installed where there is an NVIDIA driver, or with CUDA=1.
+CUDA ?= $(if $(shell command -v nvidia-smi),1,0)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
-READY := .venv/installed .venv/kernels
+READY := .venv/installed $(if $(filter 1,$(CUDA)),.venv/cuda)
 
-.PHONY: reproduce test lint lab bench figures
+.PHONY: reproduce test lint resolve oldest newest lab bench figures
 
 reproduce: $(READY)
 	$(BIN)/heston-vae reproduce --preset "$(PRESET)" --outputs "$(OUTPUTS)"
@@ -13,39 +15,50 @@ reproduce: $(READY)
 test: lint
 	$(BIN)/pytest
 	$(BIN)/heston-vae reproduce --preset quick --outputs "$(OUTPUTS)"
+	$(BIN)/pytest -m experiment
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-lab: $(READY) notebooks/outputs
-	$(BIN)/jupyter lab notebooks
+resolve: $(READY)
+	$(BIN)/python .ci/resolve.py
+
+# The tests at either end of pyproject.toml's ranges. Each downloads its own torch.
+oldest: RESOLUTION = lowest-direct
+newest: RESOLUTION = highest
+oldest newest: $(READY)
+	$(BIN)/uv venv --clear --python $(PYTHON) build/$@
+	$(BIN)/uv pip install --python build/$@ --resolution $(RESOLUTION) -e .
+	$(BIN)/uv pip install --python build/$@ hypothesis jupytext mpmath playwright pytest
+	build/$@/bin/pytest
+	build/$@/bin/heston-vae reproduce --preset quick --outputs build/$@/outputs
+
+lab: $(READY)
+	$(BIN)/heston-vae lab
 
 bench: $(READY)
 	$(BIN)/pip install --quiet -r requirements.txt -e ".[bench]"
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
-# Refreshes what is committed: the notebooks' outputs and the README's pictures.
-figures: $(READY) notebooks/outputs
-	$(BIN)/jupytext --quiet --to ipynb notebooks/*.py
+# Refreshes what is committed: the notebooks' outputs and the README's pictures. Of a notebook and its
+# script, the newer one wins. An empty folder keeps notes about loaded results out of the first runs.
+figures: export HESTON_VAE_ROOT := $(CURDIR)/build/figures
+figures: $(READY)
+	rm -rf build/figures
+	$(BIN)/jupytext --quiet --sync notebooks/*.py
 	$(BIN)/jupyter nbconvert --execute --inplace --log-level WARN notebooks/*.ipynb \
 		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False \
 		--CoalesceStreamsPreprocessor.enabled=True --KernelManager.transport_encryption=auto
-	cp outputs/full/latent_walk.gif outputs/full/quotes_fit.png figures/
+	cp build/figures/outputs/full/latent_walk.gif build/figures/outputs/full/quotes_fit.png figures/
 	$(BIN)/python benchmarks/run.py screenshot
-
-# JupyterLab runs a notebook in its own folder; this link lets it reuse what `make reproduce` stored.
-notebooks/outputs:
-	mkdir -p outputs
-	ln -sfn ../outputs $@
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.txt -e .
 	touch $@
 
-# Numba notices a change only in a kernel's own file, not in the functions that it calls.
-.venv/kernels: .venv/installed $(shell find helpers -name '*.py')
-	find helpers -name '*.nb[ic]' -delete
+.venv/cuda: .venv/installed
+	$(BIN)/pip install --quiet -r requirements.txt -e ".[cuda]"
 	touch $@

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
@@ -18,27 +19,37 @@ OFFLINE = [
     "--disable-sync",
     "--disable-quic",
 ]
+HEADLESS = {
+    "ServerApp": {"allow_root": True, "ip": "127.0.0.1", "open_browser": False},
+    "LabApp": {
+        "open_browser": False,
+        "expose_app_in_browser": True,
+        "news_url": None,
+        "extension_manager": "readonly",
+        "check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
+    },
+}
+LAB = Path(sys.executable).with_name("heston-vae"), "lab"
+
+
+def server_log(folder):
+    return (folder / ".jupyter" / "log").read_text()
 
 
 @contextmanager
-def running(notebook, folder):
-    """A page on which every cell of `notebook`, which is in `folder`, has been started."""
+def running(notebook, folder, command=LAB):
+    """A page on which every cell of `notebook` has been started, once `command` has run in `folder`."""
     token, private = secrets.token_hex(16), folder / ".jupyter"
-    settings = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser"]
-    settings += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
-    settings += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    private.mkdir()
+    (private / "jupyter_lab_config.json").write_text(json.dumps(HEADLESS))
     homes = {name: str(private) for name in ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR")}
-    server = subprocess.Popen(
-        [sys.executable, "-m", "jupyterlab", *settings],
-        cwd=folder,
-        env=os.environ | homes | {"JUPYTER_TOKEN": token},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
+    with (private / "log").open("w") as log:
+        environment = os.environ | homes | {"JUPYTER_TOKEN": token}
+        server = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
     try:
         deadline = time.monotonic() + 120
         while not list(private.glob("jpserver-*-open.html")):
-            assert server.poll() is None and time.monotonic() < deadline, "JupyterLab did not start"
+            assert server.poll() is None and time.monotonic() < deadline, server_log(folder)
             time.sleep(0.2)
         time.sleep(0.5)
         address = json.loads(next(private.glob("jpserver-*.json")).read_text())["url"]
