@@ -14,7 +14,7 @@
 
 # %% tags=["parameters"]
 PRESET = "full"  # or "quick"
-OUTPUTS = "outputs"
+OUTPUTS = "outputs"  # in the folder where the command was started
 SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
 
@@ -51,12 +51,17 @@ right.plot(100 * np.sqrt(variance[:5].T), linewidth=1)
 right.set(xlabel="days", ylabel="instantaneous vol (%)")
 
 correlation = np.corrcoef(np.diff(np.log(spot)).ravel(), np.diff(variance).ravel())[0, 1]
-assert abs(correlation - params.rho) < 0.02
+print(f"Daily moves of the spot and of the variance have a correlation of {correlation:.2f}")
+
+# The checks in these notebooks apply to the settings that they were written for. Change any freely.
+as_written = params == hv.Heston(0.05, 0.5, 0.0325, 0.3, -0.5)
+if as_written:
+    assert abs(correlation - params.rho) < 0.02
 
 # %% [markdown]
 # ## Monte Carlo
 #
-# We step once a day. A step can take the variance below zero, so the scheme uses
+# The article steps once a day. A step can take the variance below zero, so the scheme uses
 # $v^+ = \max(v, 0)$ wherever the variance is read ("full truncation"):
 #
 # $$v_{n+1} = v_n + \kappa (\theta - v_n^+) \Delta + \sigma \sqrt{v_n^+ \Delta}\; \varepsilon_n.$$
@@ -71,7 +76,7 @@ assert abs(correlation - params.rho) < 0.02
 
 # %%
 grid = hv.Grid.article()
-surface = hv.monte_carlo_surface(params, grid, study.paths, SEED, DEVICE)
+surface = hv.monte_carlo_surface(params, grid, study.paths, SEED, DEVICE, steps_per_day=1)
 print(f"{study.paths:,} paths on the {surface.settings['device']}: {hv.check_arbitrage(surface)}")
 hv.plot_surface(surface)
 plt.show()
@@ -87,30 +92,38 @@ plt.show()
 # %%
 prices = np.array([9.0, 10.0, 12.0, 20.0, 101.0])
 vols, reasons = hv.implied_vol(prices, strike=90, years=1, spot=100, explain=True)
-assert np.isfinite(vols).tolist() == [False, False, True, True, False]
+assert np.array_equal(np.isfinite(vols), reasons == "")
 pd.DataFrame({"call price": prices, "vol": vols, "why NaN": reasons})
 
 # %% [markdown]
 # ## Beside QuantLib
 #
-# QuantLib integrates the characteristic function, so it has neither sampling error nor steps.
+# QuantLib integrates the characteristic function, so it has neither sampling error nor steps. Beside
+# the article's daily steps we run the pricer's default, a scheme whose error falls with the square of
+# the step.
 
 # %%
 exact = quantlib_surface(params, grid)
-gap = 1e4 * (surface.vols - exact.vols)
+runs = {
+    "daily Euler steps": surface,
+    "default scheme": hv.monte_carlo_surface(params, grid, study.paths, SEED, DEVICE),
+}
 
 _, axes = plt.subplots(1, 3, figsize=(10, 3.2))
-for ax, row in zip(axes, [0, 5, 16], strict=True):
-    band = 1.96e4 * surface.stderr[row]
-    ax.fill_between(grid.log_moneyness, gap[row] - band, gap[row] + band, alpha=0.25)
-    ax.plot(grid.log_moneyness, gap[row])
+for ax, row in zip(axes, [0, len(grid.days) // 3, -1], strict=True):
+    for name, run in runs.items():
+        gap, band = 1e4 * (run.vols - exact.vols)[row], 1.96e4 * run.stderr[row]
+        ax.fill_between(grid.log_moneyness, gap - band, gap + band, alpha=0.25)
+        ax.plot(grid.log_moneyness, gap, label=name)
     ax.axhline(0, color="black", linewidth=0.6)
     ax.set(title=f"{grid.days[row]:g} days", xlabel="log(strike / forward)")
 axes[0].set_ylabel("Monte Carlo − QuantLib (bp)")
+axes[-1].legend()
 
-long_dated = grid.days >= 182
-assert np.nanmax((np.abs(gap) - 4e4 * surface.stderr)[long_dated]) < 3
+if as_written and grid == hv.Grid.article() and SEED == 0:
+    euler, default = (np.abs(run.vols - exact.vols) - 4 * run.stderr for run in runs.values())
+    assert np.nanmax(euler[grid.days >= 182]) < 3e-4 and np.nanmax(default) < 3e-4
 
 # %% [markdown]
-# The bands are 95% intervals; a basis point (bp) is 0.0001 of vol. At long maturities the two agree
-# to about the sampling error. At 6 days the gap is the bias of taking only six steps.
+# The bands are 95% intervals; a basis point (bp) is 0.0001 of vol. At long maturities both agree with
+# QuantLib to about the sampling error. At 6 days Euler's gap is the bias of taking only six steps.

@@ -15,7 +15,7 @@
 
 # %% tags=["parameters"]
 PRESET = "full"  # or "quick"
-OUTPUTS = "outputs"
+OUTPUTS = "outputs"  # in the folder where the command was started
 SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
 
@@ -32,11 +32,13 @@ study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 # %% [markdown]
 # ## The parameters
 #
-# Today's variance is fixed. The other four parameters take five evenly spaced values each.
+# Today's variance is fixed. The other four parameters take five evenly spaced values each. A change
+# here changes this notebook; notebook 3 names its own training set.
 
 # %%
-box = hv.Box.article()
+box, grid = hv.Box.article(), hv.Grid.article()
 lattice = box.lattice(5)
+as_published = lattice == hv.Box.article().lattice(5) and grid == hv.Grid.article()
 pd.DataFrame(box.ranges, index=["low", "high"])
 
 # %% [markdown]
@@ -47,20 +49,22 @@ pd.DataFrame(box.ranges, index=["low", "high"])
 # those bins give every price of a smile at once.
 
 # %%
-surfaces = study.article_surfaces()
+surfaces = study.surfaces(lattice, grid)
 print(f"{surfaces}\n{study.paths:,} paths each, on the {surfaces.settings['device']}")
 print(f"median standard error: {1e4 * np.nanmedian(surfaces.stderr):.2f} bp")
 
 report = hv.check_arbitrage(surfaces)
-assert len(surfaces) == 625
-assert report.counts["butterfly"] == report.counts["call_spread"] == 0
+if as_published:
+    assert len(surfaces) == 625
+    assert report.counts["butterfly"] == report.counts["call_spread"] == 0
 
 # %%
 _, axes = plt.subplots(2, 2, figsize=(10, 6.4))
-for ax, index in zip(axes.flat, [4, 20, 600, 624], strict=True):
+corners = np.round(np.array([4, 20, 600, 624]) / 624 * (len(lattice) - 1)).astype(int)
+for ax, index in zip(axes.flat, corners, strict=True):
     p = lattice[index]
     hv.plot_surface(surfaces[index], ax=ax)
-    ax.set_title(f"kappa {p.kappa:g}, theta {p.theta:g}, sigma {p.sigma:g}, rho {p.rho:g}")
+    ax.set_title(", ".join(f"{name} {getattr(p, name):.4g}" for name in box.free))
 
 # %% [markdown]
 # ## The mask
@@ -70,14 +74,15 @@ for ax, index in zip(axes.flat, [4, 20, 600, 624], strict=True):
 # right side is cut by the sets with rho = −0.9, under which the spot can hardly rise far.
 
 # %%
-grid, mask = surfaces.grid, surfaces.mask
+mask = surfaces.mask
 ax = hv.plot_map(grid, np.isfinite(surfaces.vols).sum(axis=0), "surfaces with a vol", cmap="Blues")
 rows, columns = np.nonzero(mask)
 ax.scatter(grid.log_moneyness[columns], grid.days[rows], s=4, color="white", linewidths=0)
 ax.set_title(f"The mask (dots): {mask.sum():,} of {grid.size:,} points")
 
-assert mask[0].sum() < mask[-1].sum()
-assert mask.sum() > study.pick(quick=1200, full=1400)
+if as_published:
+    assert mask[0].sum() < mask[-1].sum()
+    assert mask.sum() > study.pick(quick=1200, full=1400)
 
 # %% [markdown]
 # The article reports 1,501 points. Our rule is stricter in the far wings, where it asks for 10 paths
@@ -93,6 +98,7 @@ vectors = (surfaces.vols**2 * grid.days[:, None])[:, mask]
 spreads = np.linalg.svd(vectors - vectors.mean(axis=0), compute_uv=False) / np.sqrt(len(vectors))
 
 _, ax = plt.subplots(figsize=(6, 3.2))
-ax.semilogy(np.arange(1, 33), spreads[:32], "o")
+ax.semilogy(np.arange(1, len(spreads) + 1)[:32], spreads[:32], "o")
 ax.set(xlabel="principal component", ylabel="spread (vol² × days)")
-assert spreads[0] > 100 * spreads[15]
+if as_published:
+    assert spreads[0] > 100 * spreads[15]

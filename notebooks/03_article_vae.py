@@ -14,7 +14,7 @@
 
 # %% tags=["parameters"]
 PRESET = "full"  # or "quick"
-OUTPUTS = "outputs"
+OUTPUTS = "outputs"  # in the folder where the command was started
 SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
 
@@ -57,8 +57,17 @@ study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 # | Best checkpoint | judged on one draw of $z$ | judged on several fixed draws |
 
 # %%
-surfaces = study.article_surfaces()
-model = study.article_model()
+lattice, grid = hv.Box.article().lattice(5), hv.Grid.article()
+steps = study.pick(quick=600, full=6000)
+surfaces = study.surfaces(lattice, grid)
+model = study.trained(surfaces, "article", steps)
+study.keep(model)  # later notebooks load it as MODEL = "article"
+as_published = (
+    lattice == hv.Box.article().lattice(5)
+    and grid == hv.Grid.article()
+    and (model.latent_dims, model.settings["beta"]) == (4, 1)
+    and steps >= study.pick(quick=600, full=6000)
+)
 history, points = model.history, surfaces.mask.sum()
 print(f"{model}\n{history['step'][-1]:,.0f} epochs on the {model.settings['device']}")
 
@@ -85,8 +94,9 @@ results = pd.DataFrame(
     index=["article", "here"],
 )
 results["loss on 1,501 points"] = 1501 * results["mse"] + results["kl"]
-assert ours["mse"] < study.pick(quick=1e-2, full=6.3e-4)
-assert results.loc["here", "loss on 1,501 points"] < study.pick(quick=15, full=4.2)
+if as_published:
+    assert ours["mse"] < study.pick(quick=1e-2, full=6.3e-4)
+    assert results.loc["here", "loss on 1,501 points"] < study.pick(quick=15, full=4.2)
 results.round(5)
 
 # %% [markdown]
@@ -97,8 +107,9 @@ rebuilt = model.decode(model.encode(surfaces))
 errors = 1e4 * np.sqrt(np.mean((rebuilt.vols - surfaces.vols) ** 2, axis=0))
 
 _, (left, right) = plt.subplots(1, 2, figsize=(11, 4))
-hv.plot_surface(rebuilt[270], quantity="total_variance", target=surfaces[270], ax=left)
-hv.plot_map(model.grid, errors, "RMSE over the 625 (bp)", ax=right)
+middle = len(surfaces) * 3 // 7
+hv.plot_surface(rebuilt[middle], quantity="total_variance", target=surfaces[middle], ax=left)
+hv.plot_map(model.grid, errors, f"RMSE over the {len(surfaces)} (bp)", ax=right)
 print(f"RMSE in vol: {np.sqrt(np.nanmean(errors**2)):.2f} bp")
 
 # %% [markdown]
@@ -113,5 +124,6 @@ shares = {
     length: 100 * (1 - hv.check_arbitrage(model.decode(length * directions)).clean.mean())
     for length in (2, 4, 6, 10)
 }
-assert shares[10] > 0
+if as_published:
+    assert shares[10] > 0
 pd.Series(shares).rename_axis("|z|").to_frame("with arbitrage (%)").round(1)

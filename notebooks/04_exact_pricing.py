@@ -14,7 +14,7 @@
 
 # %% tags=["parameters"]
 PRESET = "full"  # or "quick"
-OUTPUTS = "outputs"
+OUTPUTS = "outputs"  # in the folder where the command was started
 SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
 
@@ -46,53 +46,60 @@ study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 grid = hv.Grid.article()
 params = hv.Heston(v0=0.05, kappa=0.1, theta=0.0025, sigma=0.5, rho=-0.9)  # a corner of the box
 exact = hv.fourier_surface(params, grid)
-simulated = hv.monte_carlo_surface(params, grid, study.paths, SEED, DEVICE)
+simulated = hv.monte_carlo_surface(params, grid, study.paths, SEED, DEVICE, steps_per_day=1)
 quantlib = reference.quantlib_surface(params, grid)
 surfaces = {"Monte Carlo": simulated, "QuantLib": quantlib, "Fourier": exact}
 
 _, axes = plt.subplots(1, 3, figsize=(13, 3.6))
 for ax, (name, surface) in zip(axes, surfaces.items(), strict=True):
     hv.plot_surface(surface, ax=ax)
-    ax.set(title=f"{name}: {surface.mask.sum():,} points", ylim=(9, 38))
+    ax.set_title(f"{name}: {surface.mask.sum():,} points")
+limits = [ax.get_ylim() for ax in axes]
+plt.setp(axes, ylim=(np.min(limits), np.max(limits)))
 
-assert exact.mask.all() and hv.check_arbitrage(exact)
-assert np.nanmax(np.abs(exact.vols - quantlib.vols)) < 1e-4
-print(f"The 6-day call at the highest strike is worth {hv.price(params, np.exp(0.6), 6 / 365):.3e}")
+as_written = params == hv.Heston(0.05, 0.1, 0.0025, 0.5, -0.9) and grid == hv.Grid.article()
+if as_written:
+    assert exact.mask.all() and hv.check_arbitrage(exact)
+    assert np.nanmax(np.abs(exact.vols - quantlib.vols)) < 1e-4
+furthest = hv.price(params, np.exp(grid.log_moneyness[-1]), grid.years[0])
+print(f"The {grid.days[0]:g}-day call at the highest strike is worth {furthest:.3e}")
 
 # %% [markdown]
 # QuantLib's prices are good to a fixed number of decimal places, so we leave out those below 1e-11.
 #
 # ## Sampling error and Euler bias
 #
-# Sampling error falls like one over the root of the number of paths. The bias does not: it falls in
-# proportion to the time step.
+# Sampling error falls like one over the root of the number of paths. The bias of Euler steps does
+# not: it falls in proportion to the time step. The pricer's default scheme leaves almost none.
 
 # %%
-short = hv.Grid([6], np.linspace(-0.08, 0.06, 29))
+vol = exact.vols[0, np.abs(grid.log_moneyness).argmin()]
+short = hv.Grid([6], vol * np.linspace(-0.36, 0.27, 29))
 truth = hv.fourier_surface(params, short).vols[0]
-year = hv.Grid([364], np.linspace(-0.3, 0.1, 9))
+year = hv.Grid([364], vol * np.linspace(-1.35, 0.45, 9))
 counts = 4 ** np.arange(5, study.pick(quick=9, full=11))
 
 _, (left, right) = plt.subplots(1, 2, figsize=(10, 3.6))
 runs = [[hv.monte_carlo_surface(params, year, n, s, DEVICE) for s in range(16)] for n in counts]
-spread = np.array([np.std([run.vols for run in same], axis=0, ddof=1).mean() for same in runs])
-stated = np.array([same[0].stderr.mean() for same in runs])
+spread = np.array([np.nanmean(np.std([run.vols for run in same], axis=0, ddof=1)) for same in runs])
+stated = np.array([np.nanmean(same[0].stderr) for same in runs])
 left.loglog(counts, 1e4 * spread, "o", label="spread over 16 seeds")
 left.loglog(counts, 1e4 * stated, label="stated standard error")
 left.set(xlabel="paths", ylabel="error at 364 days (bp)")
 left.legend()
 
 worst = {}
-for steps in (1, 2, 4, 16):
+for steps in (1, 2, 4, 16, None):
     run = hv.monte_carlo_surface(params, short, 2**22, SEED, DEVICE, steps_per_day=steps)
     bias = 1e4 * (run.vols[0] - truth)
-    worst[steps] = np.abs(bias).max()
-    right.plot(short.log_moneyness, bias, label=f"{steps} a day")
+    worst[steps] = np.nanmax(np.abs(bias))
+    right.plot(short.log_moneyness, bias, label=f"{steps} a day" if steps else "default scheme")
 right.set(xlabel="log(strike / forward)", ylabel="Monte Carlo − exact at 6 days (bp)")
-right.legend(title="steps")
+right.legend(title="Euler steps")
 
-assert np.all(np.abs(np.log(spread / stated)) < 0.6)
-assert worst[16] < worst[1] / 3
+if as_written and SEED == 0:
+    assert np.all(np.abs(np.log(spread / stated)) < 0.6)
+    assert max(worst[16], worst[None]) < worst[1] / 3
 
 # %% [markdown]
 # ## Calibration
@@ -102,7 +109,8 @@ assert worst[16] < worst[1] / 3
 
 # %%
 found = hv.calibrate(exact)
-assert np.allclose(found.params.rows(), params.rows(), rtol=0, atol=1e-6)
+if as_written:
+    assert np.allclose(found.params.rows(), params.rows(), rtol=0, atol=1e-6)
 found
 
 # %% [markdown]

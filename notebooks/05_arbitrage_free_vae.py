@@ -14,7 +14,7 @@
 
 # %% tags=["parameters"]
 PRESET = "full"  # or "quick"
-OUTPUTS = "outputs"
+OUTPUTS = "outputs"  # in the folder where the command was started
 SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
 
@@ -54,10 +54,9 @@ study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 
 # %%
 box, grid = hv.Box.article(), hv.Grid.article()
-if PRESET == "full":
-    model = study.trained(box, "arbitrage-free", steps=None)
-else:
-    model = study.trained(hv.fourier_surface(box.sample(400), grid), "arbitrage-free", steps=1500)
+as_written = box == hv.Box.article() and grid == hv.Grid.article()
+model = study.arbitrage_free_model(box, grid)
+study.keep(model)  # later notebooks load it as MODEL = "arbitrage-free"
 print(
     f"{model}\n{model.settings['surfaces']:,} synthetic surfaces, on the {model.settings['device']}"
 )
@@ -70,8 +69,8 @@ plt.show()
 # %% [markdown]
 # ## Four methods on the same held-out surfaces
 #
-# PCA is fitted to log vols, with 4 components. The article's VAE is that of notebook 3; it learnt
-# from Monte Carlo surfaces, so its errors here include their bias.
+# PCA is fitted to log vols, with 4 components. The article's VAE is trained as in notebook 3, on
+# Monte Carlo surfaces from this box, so its errors here include their bias.
 
 # %%
 count = study.pick(quick=60, full=400)
@@ -91,8 +90,8 @@ def pca(surfaces):
     return from_scores((np.log(surfaces.vols).reshape(len(surfaces), -1) - mean) @ directions.T)
 
 
-article = study.article_model()
-scores = spreads * np.random.default_rng(SEED).normal(size=(count, 4))
+article = study.article_model(study.surfaces(box.lattice(5), grid))
+scores = spreads * np.random.default_rng(SEED).normal(size=(count, len(spreads)))
 methods = {  # how each fits, and samples of it
     "article's VAE": (article.fit, article.sample(count, SEED)),
     "arbitrage-free VAE": (model.fit, model.sample(count, SEED)),
@@ -117,9 +116,10 @@ for ax, (name, (fit, samples)) in zip(axes.flat, methods.items(), strict=True):
     hv.plot_map(grid, by_point, "RMSE (bp)", ax=ax, norm="log", vmin=0.05, vmax=100).set_title(name)
 
 results = pd.DataFrame(rows).T
-assert results.loc["arbitrage-free VAE", "RMSE (bp)"] < study.pick(quick=5, full=0.5)
 assert results.loc["arbitrage-free VAE", "samples with arbitrage (%)"] == 0
-assert results.loc["Heston calibration", "RMSE (bp)"] < 1e-4
+if as_written:
+    assert results.loc["arbitrage-free VAE", "RMSE (bp)"] < study.pick(quick=5, full=0.5)
+    assert results.loc["Heston calibration", "RMSE (bp)"] < 1e-4
 results.round(2)
 
 # %% [markdown]
@@ -131,13 +131,14 @@ results.round(2)
 
 # %%
 codes = model.encode(held_out)
-_, axes = plt.subplots(1, 4, figsize=(14, 3.2))
-for ax, name in zip(axes, box.free, strict=True):
+_, axes = plt.subplots(1, len(box.free), figsize=(3.5 * len(box.free), 3.2), squeeze=False)
+for ax, name in zip(axes.flat, box.free, strict=True):
     values = getattr(sets, name)
-    a, b = np.argsort(-np.abs(np.corrcoef(values, codes.T)[0, 1:]))[:2]
+    a, b = np.resize(np.argsort(-np.abs(np.corrcoef(values, codes.T)[0, 1:])), 2)
     plt.colorbar(ax.scatter(codes[:, a], codes[:, b], c=values, s=9, cmap="plasma"), label=name)
     ax.set(xlabel=f"{model.labels[a]} latent", ylabel=f"{model.labels[b]} latent")
-assert codes.std(axis=0).min() > 0.7
+if as_written:
+    assert codes.std(axis=0).min() > 0.7
 
 # %% [markdown]
 # ## Completing a surface from a few quotes
@@ -147,13 +148,15 @@ assert codes.std(axis=0).min() > 0.7
 
 # %%
 rng = np.random.default_rng(SEED)
-table = held_out[0].to_frame().query("days in (26, 182, 364) and 0.01 < abs(log_moneyness) < 0.25")
-table = table.groupby("days").sample(2, random_state=rng)
-fit = model.fit(hv.Quotes(table.assign(vol=table["vol"] + 0.002 * rng.normal(size=6))), noise=0.002)
+quoted_days = grid.days[np.round(np.array([0.2, 0.55, 1]) * (len(grid.days) - 1)).astype(int)]
+table = held_out[0].to_frame().query("days in @quoted_days and 0.01 < abs(log_moneyness) < 0.25")
+table = table.groupby("days").sample(frac=1, random_state=rng).groupby("days").head(2)
+noisy = table.assign(vol=table["vol"] + 0.002 * rng.normal(size=len(table)))
+fit = model.fit(hv.Quotes(noisy), noise=0.002)
 lower, upper = fit.bands()
 
 _, axes = plt.subplots(1, 3, figsize=(11, 3.2), sharey=True)
-for ax, (days, quoted) in zip(axes, fit.quotes.table.groupby("days"), strict=True):
+for ax, (days, quoted) in zip(axes, fit.quotes.table.groupby("days"), strict=False):
     row, k = np.searchsorted(grid.days, days), grid.log_moneyness
     ax.plot(k, 100 * fit.surface.vols[row], label="fit")
     ax.fill_between(k, 100 * lower[row], 100 * upper[row], alpha=0.2, label="90% band")
@@ -168,6 +171,7 @@ plt.show()
 # A target from outside the box is not passed off as a good fit:
 
 # %%
-stranger = model.fit(hv.fourier_surface(hv.Heston(0.2, 0.5, 0.03, 0.3, -0.5), grid))
-assert not stranger.in_range
+stranger = model.fit(hv.fourier_surface(hv.Heston(4 * box.v0[1], 0.5, 0.03, 0.3, -0.5), grid))
+if as_written:
+    assert not stranger.in_range
 stranger

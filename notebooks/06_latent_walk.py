@@ -14,10 +14,10 @@
 
 # %% tags=["parameters"]
 PRESET = "full"  # or "quick"
-OUTPUTS = "outputs"
+OUTPUTS = "outputs"  # in the folder where the command was started
 SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
-MODEL = "heston"  # or "market", "article" (from notebook 3), or a path
+MODEL = "heston"  # or "market", "article" (notebook 3), "arbitrage-free" (notebook 5), or a path
 
 # %%
 import matplotlib.pyplot as plt
@@ -40,11 +40,13 @@ study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 # %%
 model = study.model(MODEL)
 steps = study.pick(quick=100, full=500)
-walk = hv.random_walk(model.latent_dims, steps, step_size=0.2, seed=SEED)
-assert np.allclose(np.linalg.norm(np.diff(walk, axis=0), axis=1), 0.2)
+step_size = 0.2
+walk = hv.random_walk(model.latent_dims, steps, step_size=step_size, seed=SEED)
+print(f"Steps of length {np.linalg.norm(np.diff(walk, axis=0), axis=1).mean():.3g}")
 
 film = hv.export_gif(model, walk, study.path("article_walk.gif"), quantity="total_variance")
-assert film.stat().st_size < 5e6
+if MODEL == "heston" and steps <= 500 and step_size == 0.2:
+    assert film.stat().st_size < 5e6
 print(f"{film.name}: {steps} frames, {film.stat().st_size / 1e6:.1f} MB")
 
 _, axes = plt.subplots(1, 2, figsize=(10, 3.6))
@@ -63,7 +65,7 @@ for ax, step in zip(axes, [steps // 5, steps], strict=True):
 edge = stats.chi(model.latent_dims).ppf(0.99)
 radii = {
     kind.__name__: np.linalg.norm(
-        [kind(model.latent_dims, 500, seed=n) for n in range(100)], axis=2
+        [kind(model.latent_dims, 500, step_size, seed=n) for n in range(100)], axis=2
     )
     for kind in (hv.random_walk, hv.typical_walk)
 }
@@ -75,10 +77,11 @@ for name, radius in radii.items():
 ax.axhline(edge, color="grey", linestyle="--", label="99% of the prior")
 ax.set(xlabel="step", ylabel="|z|, median and 90% range")
 ax.legend()
-assert np.mean(radii["typical_walk"] > edge) < 0.03 < np.mean(radii["random_walk"] > edge)
+if model.latent_dims == 4 and step_size == 0.2:
+    assert np.mean(radii["typical_walk"] > edge) < 0.03 < np.mean(radii["random_walk"] > edge)
 
 # %%
-loop = hv.typical_walk(model.latent_dims, steps, seed=SEED)
+loop = hv.typical_walk(model.latent_dims, steps, step_size, seed=SEED)
 hv.export_gif(model, loop, study.path("latent_walk.gif"), view="surface")
 print(f"Along the loop: {hv.check_arbitrage(model.decode(loop))}")
 

@@ -14,10 +14,10 @@
 
 # %% tags=["parameters"]
 PRESET = "full"  # or "quick"
-OUTPUTS = "outputs"
+OUTPUTS = "outputs"  # in the folder where the command was started
 SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
-MODEL = "heston"  # or "market", "article" (from notebook 3), or a path
+MODEL = "heston"  # or "market", "article" (notebook 3), "arbitrage-free" (notebook 5), or a path
 
 # %%
 import time
@@ -34,8 +34,12 @@ study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 
 # %%
 model = study.model(MODEL)
-params = hv.Box.article().sample(1, seed=SEED + 1)[0]
-target = hv.monte_carlo_surface(params, hv.Grid.article(), study.paths, SEED + 1, DEVICE)
+box = hv.Box(**model.settings.get("box", hv.Box.article().ranges))  # notebook 5 records its box
+params = box.sample(1, seed=SEED + 1)[0]
+target = hv.monte_carlo_surface(
+    params, hv.Grid.article(), study.paths, SEED + 1, DEVICE, steps_per_day=1
+)
+as_written = MODEL == "heston" and SEED == 0 and params == hv.Box.article().sample(1, seed=1)[0]
 params
 
 # %% [markdown]
@@ -52,13 +56,14 @@ params
 # %%
 fit = model.fit(target)
 errors = 1e4 * (fit.vols - target.vols)
-by_maturity = np.sqrt(np.nanmean(errors**2, axis=1))
+by_maturity = np.sqrt(pd.DataFrame(errors**2).mean(axis=1))
 
 _, (left, right) = plt.subplots(1, 2, figsize=(11, 4), width_ratios=[3, 2])
-hv.plot_surface(fit.surface, target=target, ax=left)
+hv.plot_surface(hv.Surface(target.grid, fit.vols), target=target, ax=left)
 right.plot(target.grid.days, by_maturity, "o-")
 right.set(xlabel="days to expiry", ylabel="RMSE (bp)", ylim=(0, None))
-assert fit.rmse < study.pick(quick=60e-4, full=10e-4)
+if as_written:
+    assert fit.rmse < study.pick(quick=60e-4, full=10e-4)
 fit
 
 # %% [markdown]
@@ -88,7 +93,8 @@ ax.axhline(newton_mse, color="C1", label="Gauss-Newton's result")
 ax.set(xlabel="Adam step", ylabel="MSE of vol² × days")
 ax.legend()
 
-assert newton_mse < 1.01 * adam_mse.min()
+if as_written:
+    assert newton_mse < 1.01 * adam_mse.min()
 pd.DataFrame(
     {"seconds": [adam_seconds, newton_seconds], "MSE": [adam_mse.min(), newton_mse]},
     index=["Adam", "Gauss-Newton"],

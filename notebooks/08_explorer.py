@@ -13,10 +13,10 @@
 
 # %% tags=["parameters"]
 PRESET = "full"  # or "quick"
-OUTPUTS = "outputs"
+OUTPUTS = "outputs"  # in the folder where the command was started
 SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
-MODEL = "heston"  # or "market", "article" (from notebook 3), or a path
+MODEL = "heston"  # or "market", "article" (notebook 3), "arbitrage-free" (notebook 5), or a path
 
 # %%
 import pandas as pd
@@ -43,13 +43,15 @@ explorer
 #
 # A slider's unit is one standard deviation of the prior. Because $N(0, I)$ is the same in every
 # direction, the axes could be turned after training to line up with familiar features. This is how
-# much each slider moves each feature, in vol points per unit:
+# much each slider moves each feature, in vol points per unit. The article's axes are not turned,
+# and have no such table.
 
 # %%
 effects = pd.DataFrame(
     [axis["effects"] for axis in model.axes], [axis["label"] for axis in model.axes]
 )
-assert all(effects.loc[name, name] > 0 for name in effects.index[:4])
+if MODEL in ("heston", "market"):
+    assert all(effects.loc[name, name] > 0 for name in effects.index[:4])
 assert len(explorer.sliders) == model.latent_dims
 (100 * effects).round(2)
 

@@ -17,10 +17,10 @@
 
 # %% tags=["parameters"]
 PRESET = "full"  # or "quick"
-OUTPUTS = "outputs"
+OUTPUTS = "outputs"  # in the folder where the command was started
 SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
-MODEL = "market"
+MODEL = "market"  # or "heston", "arbitrage-free" (notebook 5), or a path
 QUOTES = None  # a path; the parameters below are for what that file lacks
 DATE = None  # "2026-01-30"
 SPOT = None
@@ -83,7 +83,7 @@ if {"bid_vol", "ask_vol"} <= set(table):
 print(fit)
 
 assert hv.check_arbitrage(refined.surface)
-if not QUOTES and MODEL == "market":
+if MODEL == "market" and not any([QUOTES, COLUMNS, UNITS, *given.values()]):
     assert fit.in_range and fit.rmse < heston.rmse / 2
     assert results.loc["refined", "inside bid and ask (%)"] > 90
 results.round(1)
@@ -114,8 +114,9 @@ plt.show()
 
 # %%
 refined.surface.to_csv(study.path("fitted_surface.csv"))
-maturities = np.array([14, 30, 91, 182, 365])
-k = np.linspace(-0.35, 0.25, 300)
+longest = min(365, model.grid.days[-1])
+maturities = np.round(np.array([14, 30, 91, 182, 365]) * longest / 365).clip(1).astype(int)
+k = float(fit.surface.at(longest, 0.0)) * np.sqrt(longest / 365) * np.linspace(-2, 1.4, 300)
 
 _, (left, right) = plt.subplots(1, 2, figsize=(10, 3.4))
 for days, colour in zip(maturities, plt.cm.viridis(np.linspace(0, 0.9, 5)), strict=True):
@@ -125,7 +126,7 @@ left.set(xlabel="log(strike / forward)", ylabel="density")
 right.set(xlabel="log(strike / forward)", ylabel="local vol (%)")
 left.legend()
 
-forward = float(quotes.forward(91))
-print(
-    f"The 91-day call struck at the forward, {forward:.6g}, is worth {refined.price(forward, 91):.5g}"
-)
+days = maturities[2]
+forward = float(quotes.forward(days))
+price = refined.price(forward, days)
+print(f"The {days}-day call struck at the forward, {forward:.6g}, is worth {price:.5g}")

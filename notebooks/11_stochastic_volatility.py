@@ -15,13 +15,12 @@
 
 # %% tags=["parameters"]
 PRESET = "full"  # or "quick"
-OUTPUTS = "outputs"
+OUTPUTS = "outputs"  # in the folder where the command was started
 SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
 CLOSES = None  # a path
 
 # %%
-import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
@@ -30,6 +29,7 @@ from IPython.display import Image
 
 import heston_vae as hv
 from heston_vae.latent.steering import follow_vol
+from heston_vae.returns.sampler import arviz as az
 
 hv.use_style()
 study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
@@ -91,7 +91,8 @@ print(
     f"leapfrog steps a draw, acceptance {float(statistics['acceptance_rate'].mean()):.2f}, "
     f"lowest energy BFMI {az.bfmi(trace).min():.2f}"
 )
-if not CLOSES:
+as_written = not CLOSES and SEED == 0 and len(returns) == study.pick(quick=2013, full=5030)
+if as_written and trace.posterior.sizes["draw"] >= study.pick(quick=400, full=1000):
     assert not statistics["diverging"].any() and summary["r_hat"].max() < study.pick(
         quick=1.03, full=1.01
     )
@@ -135,6 +136,7 @@ if len(implied):
         f"Correlation with the VIX {implied.corr(middle):.2f}; "
         f"the VIX is higher on {np.mean(implied > middle[implied.index]):.0%} of days"
     )
+if as_written:
     assert implied.corr(middle) > 0.6
 axes[1].legend(ncols=3)
 plt.show()
@@ -154,7 +156,7 @@ start = model.fit(hv.read_quotes(hv.example_chain())).z
 year = middle["2008":"2008"] if len(middle["2008":"2008"]) else middle.iloc[-250:]
 year = year.iloc[:: study.pick(quick=10, full=3)]
 codes = follow_vol(model, start, days=7, vols=year)
-if not CLOSES:
+if as_written:
     assert np.allclose(model.decode(codes).at(7, 0.0), year, rtol=0.01)
 
 captions = [
