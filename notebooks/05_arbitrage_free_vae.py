@@ -149,8 +149,10 @@ if as_written:
 # %%
 rng = np.random.default_rng(SEED)
 quoted_days = grid.days[np.round(np.array([0.2, 0.55, 1]) * (len(grid.days) - 1)).astype(int)]
-table = held_out[0].to_frame().query("days in @quoted_days and 0.01 < abs(log_moneyness) < 0.25")
-table = table.groupby("days").sample(frac=1, random_state=rng).groupby("days").head(2)
+table = pd.DataFrame({"days": quoted_days.repeat(2), "log_moneyness": rng.uniform(-1.5, 1.5, 6)})
+table["log_moneyness"] *= held_out[0].vols.mean() * np.sqrt(table["days"] / 365)
+table["log_moneyness"] = table["log_moneyness"].clip(*held_out.strike_range)
+table["vol"] = held_out[0].at(table["days"], table["log_moneyness"])
 noisy = table.assign(vol=table["vol"] + 0.002 * rng.normal(size=len(table)))
 fit = model.fit(hv.Quotes(noisy), noise=0.002)
 lower, upper = fit.bands()

@@ -104,6 +104,18 @@ def test_later_notebooks_get_the_articles_network_as_it_was_changed(run, tmp_pat
     assert run("08", MODEL="article", OUTPUTS=tmp_path)["model"].latent_dims == 2
 
 
+def test_no_vol_of_vol(run):
+    names = run("01", {"sigma=0.3": "sigma=0"})
+    exact = hv.fourier_surface(names["params"], names["grid"])
+    assert np.nanmax(np.abs(names["exact"].vols - exact.vols)) < 1e-4
+
+
+def test_a_coarse_grid(run, tmp_path):
+    coarse = "hv.Box.article(), hv.Grid([30, 91, 365], np.linspace(-0.6, 0.6, 5))"
+    names = run("05", {"hv.Box.article(), hv.Grid.article()": coarse}, OUTPUTS=tmp_path)
+    assert names["model"].grid.shape == (3, 5)
+
+
 def test_a_shorter_step(run):
     walk = run("06", {"step_size = 0.2": "step_size = 0.1"})["walk"]
     np.testing.assert_allclose(np.linalg.norm(np.diff(walk, axis=0), axis=1), 0.1)

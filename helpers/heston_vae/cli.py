@@ -1,6 +1,7 @@
 """The `heston-vae` command: runs the notebooks, opens them in JupyterLab, or trains a model."""
 
 import argparse
+import logging
 import os
 import shutil
 import sys
@@ -37,6 +38,7 @@ def reproduce(options: argparse.Namespace) -> None:
             )
     outputs = options.outputs.expanduser().resolve()
     parameters = {"PRESET": options.preset, "SEED": options.seed, "DEVICE": options.device}
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # Ctrl-C orphans a task of nbclient's
     encrypted = {name: "auto" for name in ["transport_encryption"] if hasattr(KernelManager, name)}
     for notebook in notebooks:
         if options.only and not any(wanted in notebook.name for wanted in options.only):
@@ -166,5 +168,6 @@ def main(arguments: list[str] | None = None) -> None:
     except (OSError, ValueError) as error:
         sys.exit(f"\nheston-vae: {error}")
     except KeyboardInterrupt as stop:
-        print(f"\nInterrupted. {str(stop) or 'Finished results are kept'}.", file=sys.stderr)
+        kept = str(stop) or "Finished results and checkpoints are kept, and a rerun goes on"
+        print(f"\nInterrupted. {kept}.", file=sys.stderr)
         sys.exit(INTERRUPTED)

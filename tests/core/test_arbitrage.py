@@ -50,3 +50,15 @@ def test_a_surface_without_vols_does_not_pass():
     assert not hv.check_arbitrage(empty) and "all NaN" in repr(hv.check_arbitrage(empty))
     report = hv.check_arbitrage(hv.Surface.concatenate([flat_with(0, 0, np.nan), empty]))
     assert report.clean.tolist() == [True, False] and not report.ok
+
+
+def test_calendar_arbitrage_is_seen_between_staggered_holes(grid):
+    surface = hv.Surface(hv.Grid([30, 91], [-0.05, 0]), [[np.nan, 0.6], [0.1, np.nan]])
+    early, late = (
+        ql.blackFormula(1, np.exp(k), 1, v * np.sqrt(d / 365))
+        for d, k, v in [(30, 0, 0.6), (91, -0.05, 0.1)]
+    )
+    assert hv.check_arbitrage(surface).calendar[1, 1] == pytest.approx(early - late)
+    exact = hv.fourier_surface(hv.Box.article().lattice(2), grid)
+    exact.vols[np.random.default_rng(0).random(exact.vols.shape) < 0.7] = np.nan
+    assert hv.check_arbitrage(exact)

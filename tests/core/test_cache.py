@@ -1,5 +1,7 @@
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -24,6 +26,24 @@ CELLS = {
     "tensor": "level = torch.tensor(VOL)\ndef make(): return flat(level.item())",
     "compiled": "import numba\n@numba.njit\ndef level(): return VOL\ndef make(): return flat(level())",
     "decorated": "@torch.no_grad()\ndef make(): return flat(VOL)",
+    "attribute": "def make(): return flat(make.level)\nmake.level = VOL",
+    "query": "level = VOL\ndef make(): return flat(pd.DataFrame({'a': [1]}).eval('a * @level')[0])",
+    "dispatch": """
+import functools
+@functools.singledispatch
+def level(x): return 0
+level.register(int, lambda x: VOL)
+def make(): return flat(level(1))
+""",
+    "wrapper": """
+import functools
+class Scaled:
+    def __init__(self, f, by): functools.update_wrapper(self, f); self.by = by
+    @functools.cached_property
+    def one(self): return 1
+    def __call__(self): return self.__wrapped__(self.one * self.by)
+make = Scaled(lambda vol=1: flat(vol), VOL)
+""",
     "network": """
 class Net(torch.nn.Module):
     def forward(self): return self.level()
@@ -76,13 +96,33 @@ def test_results_are_reused_only_with_the_same_settings(tmp_path):
 
 
 def test_a_file_argument_counts_as_it_is_now(tmp_path):
-    file = tmp_path / "vol.txt"
+    (file := tmp_path / "data" / "vol.txt").parent.mkdir()
+
+    def make(_):
+        return flat(np.loadtxt(file))
+
     for vol in (0.2, 0.35):
         file.write_text(str(vol))
-        found = hv.cached(
-            tmp_path / "a", hv.load_surface, lambda path: flat(np.loadtxt(path)), file
-        )
-        assert found.vols[0, 0] == vol
+        for call in [
+            (make, file),
+            (make, [str(file)]),
+            (make, file.parent),
+            (partial(make, file),),
+        ]:
+            assert hv.cached(tmp_path / "a", hv.load_surface, *call).vols[0, 0] == vol
+
+
+@pytest.mark.parametrize("line", ["from mine import inner", "from . import inner"])
+def test_a_module_imported_inside_a_function_counts(line, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "__init__.py").write_text(f"def level():\n {line}\n return inner.LEVEL")
+    keys = set()
+    for level in ("0.2", "0.35", "0.2"):
+        (tmp_path / "mine" / "inner.py").write_text(f"LEVEL = {level}")
+        keys.add(fingerprint(import_module("mine").level))
+        del sys.modules["mine"], sys.modules["mine.inner"]
+    assert len(keys) == 2
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,18 @@ def test_dates_and_complex_numbers_are_not_read_as_numbers(years):
         hv.implied_vol(0.03, 1.0, years)
 
 
+def test_timedeltas_in_a_table_and_beside_numbers(params):
+    table = pd.DataFrame({"days": pd.to_timedelta([36, 72], "h"), "log_moneyness": 0.0, "vol": 0.2})
+    for name in ("days", "years", "expiry"):
+        assert hv.read_quotes(table.rename(columns={"days": name})).table["days"].tolist() == [
+            1.5,
+            3,
+        ]
+    assert hv.sample_paths(params, pd.Timedelta(days=30), paths=2)[0].shape == (2, 31)
+    with pytest.raises(ValueError, match="days must be numeric"):
+        hv.Grid([np.timedelta64(36, "h"), 60], [0])
+
+
 def test_a_masked_vol_is_a_hole():
     surface = hv.Surface(hv.Grid([30], [0, 0.1]), np.ma.masked_equal([[0.2, 9.0]], 9.0))
     assert surface.mask.tolist() == [[True, False]]

@@ -108,6 +108,9 @@ def test_a_fit_is_plotted_beside_a_calibration_up_to_the_grids_edge(model, artic
         figure = hv.plot_fit(fit, {"Heston": hv.calibrate(target).vols}, panels=2)
         drawn = figure.axes[-1].lines[-1].get_ydata()
         np.testing.assert_allclose(drawn, 100 * target.vols[-1][target.mask[-1]], rtol=1e-6)
+    other = model.decode(np.zeros(4))  # a surface is read at the fit's points, whatever its grid
+    line = hv.plot_fit(fit, {"other": other}, panels=1).axes[0].lines[-1]
+    np.testing.assert_allclose(line.get_ydata(), 100 * other.at(6, line.get_xdata()))
     with pytest.raises(ValueError, match="others"):
         hv.plot_fit(fit, {"short": np.ones(3)})
 

@@ -18,7 +18,7 @@ class ArbitrageReport:
     """Where each kind of arbitrage is: arrays shaped like the vols, zero where there is none.
 
     Each entry is the amount, in price over forward, by which the call at that point is
-    - `calendar`: below the same call at an earlier maturity;
+    - `calendar`: below the same call at an earlier maturity (at a hole, the most that it can be worth);
     - `butterfly`: above the chord between its neighbours;
     - `call_spread`: above the call at the next lower strike, or below it by more than the gap.
 
@@ -107,6 +107,12 @@ def check_arbitrage(surface: Surface, tolerance: float = 1e-12) -> ArbitrageRepo
     gap, fall = strike[1:-1] - strike[lower], at_lower - call[..., 1:-1]
     butterfly = (at_lower - at_upper) * (gap / (strike[upper] - strike[lower])) - fall
     call_spread = np.maximum(-fall, fall - gap)
+    # Where holes are staggered, an earlier call must still be under each later smile's chord, or, past
+    # its last strike, under its last call.
+    share = np.nan_to_num(gap / (strike[upper] - strike[lower]))
+    ceiling = at_lower + share * np.nan_to_num(at_upper - at_lower)
+    earlier = np.fmax.accumulate(call[..., 1:-1], axis=-2)
+    calendar = np.where(known[..., 1:-1], calendar, earlier - ceiling)
     amounts = (np.where(x > tolerance, x, 0.0) for x in (calendar, butterfly, call_spread))
     empty = np.isnan(surface.vols).all(axis=(-2, -1))
     return ArbitrageReport(surface.grid, **dict(zip(KINDS, amounts, strict=True)), empty=empty)

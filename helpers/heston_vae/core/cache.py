@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -22,15 +23,19 @@ class Storable(Protocol):
 Stored = TypeVar("Stored", bound=Storable)
 
 
-def _file_stamp(argument: Any) -> tuple[int, int] | None:
-    """An argument that names a file stands for that file as it is now."""
+def _file_stamps(argument: object) -> list[Any]:
+    """An argument that names files, or a folder of them, stands for those as they are now."""
+    if isinstance(argument, partial):
+        return _file_stamps([argument.args, argument.keywords])
+    if isinstance(argument, list | tuple | dict):
+        items = argument.values() if isinstance(argument, dict) else argument
+        return [stamp for item in items for stamp in _file_stamps(item)]
     with suppress(OSError, ValueError):
-        if (
-            isinstance(argument, str | os.PathLike)
-            and (path := Path(argument).expanduser()).is_file()
-        ):
-            return path.stat().st_size, path.stat().st_mtime_ns
-    return None
+        if isinstance(argument, str | os.PathLike) and argument:
+            path = Path(argument).expanduser()
+            files = filter(Path.is_file, sorted(path.iterdir()) if path.is_dir() else [path])
+            return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return []
 
 
 def cached(
@@ -46,7 +51,7 @@ def cached(
     are kept too. A damaged file is made again. If `make` takes a `checkpoint`, as `train` does, it is
     given one beside that file.
     """
-    files = [_file_stamp(argument) for argument in (*arguments, *options.values())]
+    files = _file_stamps([make, arguments, {**options, "checkpoint": None}])
     key = fingerprint([make, arguments, sorted(options.items()), files])
     path = Path(f"{stem}-{key}.npz").expanduser()
     try:

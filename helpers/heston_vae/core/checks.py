@@ -41,10 +41,12 @@ def duration(name: str, value: Any, unit_days: float = 1.0) -> Array:
     """Numbers as they are, and timedeltas in units of `unit_days`."""
     with suppress(TypeError, ValueError):  # `numbers` names what is wrong
         array = np.asarray(value)
-        if _times(array):
-            if array.dtype == object and all(isinstance(x, _SPANS) for x in array.flat):
-                array = array.astype("timedelta64[us]")
-            return np.asarray(array / np.timedelta64(1, "D") / unit_days, dtype=np.float64)
+        if isinstance(value, list | tuple) and array.dtype.kind == "m":
+            array = np.array(value, dtype=object)  # a bare number would take its neighbour's unit
+        if array.dtype == object and all(isinstance(x, _SPANS) for x in array.flat):
+            array = array.astype("timedelta64[us]")
+        if array.dtype.kind == "m":
+            return np.asarray(array / np.timedelta64(1, "D") / unit_days)
     return numbers(name, value)
 
 

@@ -1,12 +1,13 @@
 """A hash of a call: its values, and the code that it can reach."""
 
 import dis
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
-from functools import cache
+from contextlib import suppress
+from functools import cache, cached_property
 from hashlib import sha256
-from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
@@ -69,16 +70,22 @@ def _inputs(function: FunctionType) -> dict[str, Any]:
             is_read = this.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF") and name in outside
             if is_read and not (isinstance(outside[name], list) and following.argval == "append"):
                 found[name] = outside[name]
-            elif this.opname == "IMPORT_NAME":
-                found[name] = _imported(name)
+        # A text may name a variable too: table.query("days > @least"), or globals()["least"].
+        for text in (constant for constant in code.co_consts if isinstance(constant, str)):
+            named = re.findall(r"@(\w+)", text) + [text] * ("globals" in code.co_names)
+            found |= {name: outside[name] for name in named if name in outside}
+        found |= dict(_imports(code, function.__globals__))
     return found
 
 
-def _imported(name: str) -> ModuleType | None:
-    try:
-        return import_module(name) if name else None
-    except ImportError:
-        return None
+def _imports(code: CodeType, namespace: dict[str, Any]) -> Iterator[tuple[str, ModuleType]]:
+    """The modules that a function imports for itself."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            with suppress(ImportError):
+                module = __import__(step.argval, namespace, None, names.argval, level.argval)
+                yield f"import {module.__name__}", module
 
 
 class _Walk:
@@ -118,8 +125,10 @@ class _Walk:
             return [value.numpy(force=True)]
         if isinstance(value, property):
             return value.fget, value.fset
-        if hasattr(value, "__wrapped__"):  # a static method, or a compiled or cached function
-            return [value.__wrapped__]
+        if isinstance(value, cached_property):
+            return [value.func]
+        if hasattr(value, "__wrapped__") and _is_library(type(value).__module__):
+            return [value.__wrapped__]  # a static method, or a compiled or cached function
         try:  # what pickle would store
             state = value.__reduce_ex__(2)
         except Exception:  # its state cannot be read, so it matches nothing
@@ -146,6 +155,7 @@ class _Walk:
                 value.__defaults__,
                 value.__kwdefaults__,
                 _inputs(value),
+                vars(value),
             ]
         else:
             members = vars(value).items()
@@ -155,5 +165,6 @@ class _Walk:
                 if not (key.startswith("__") if is_module else key in _CLASS_EXTRAS)
             }
             return [*parts, getattr(value, "__bases__", ()), wanted]
-        # A library's decorator may hold the user's function.
-        return [*parts, getattr(value, "__wrapped__", None) if callable(value) else None]
+        # A library's decorator may hold the user's functions.
+        held = vars(value) if isinstance(value, FunctionType) else {}
+        return [*parts, held.get("__wrapped__"), held.get("registry")]

@@ -40,7 +40,7 @@ def atomic(path: PathLike) -> Iterator[Any]:
         with target.open("wb") as file:
             yield file
         return
-    target = target.resolve()
+    target = Path(os.path.realpath(target))
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -51,6 +51,8 @@ def atomic(path: PathLike) -> Iterator[Any]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
+    except PermissionError as error:
+        raise PermissionError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
 

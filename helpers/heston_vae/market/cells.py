@@ -159,6 +159,8 @@ class Reader:
 
     def tenors(self, cells: Any, unit: str | None = None) -> Array:
         """Days, from texts such as "3M" or from numbers of days or years."""
+        if pd.api.types.infer_dtype(cells) in ("timedelta", "timedelta64"):
+            return checks.duration("the maturities", pd.to_timedelta(cells))
         codes, texts = _distinct(cells)
         matches = [_TENOR.fullmatch(text) for text in texts]
         if any(matches):

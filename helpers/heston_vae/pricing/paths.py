@@ -26,7 +26,7 @@ def sample_paths(params: Heston, days: int, paths: int, seed: int = 0) -> tuple[
     """Daily spot (from 1) and variance (floored at 0), each of shape (paths, days + 1)."""
     if params.shape:
         raise ValueError(f"params must be one parameter set, got a batch of {len(params)}")
-    days = checks.whole("days", days, 1, MAX_DAYS)
+    days = checks.whole("days", checks.duration("days", days).tolist(), 1, MAX_DAYS)
     paths = checks.whole("paths", paths, 1, checks.MAX_VALUES // (4 * days))
     shocks = np.random.default_rng(checks.random_seed(seed)).normal(size=(paths, days, 2))
     spot, variance = np.ones((paths, days + 1)), np.full((paths, days + 1), params.v0)

@@ -13,15 +13,18 @@ from heston_vae.core.params import Heston
 from heston_vae.core.surface import Surface
 
 SMALLEST_PRICE = 1e-11  # QuantLib's error is absolute, so smaller prices give no reliable vol
+_NEARLY_ZERO = 1e-8  # QuantLib refuses a parameter of zero
 
 
 def quantlib_model(params: Heston) -> Any:
     """With spot 1 and zero rates."""
+    values = params.rows()[0]
+    values[:4] = np.maximum(values[:4], _NEARLY_ZERO)
     curve = ql.YieldTermStructureHandle(
         ql.FlatForward(0, ql.NullCalendar(), 0.0, ql.Actual365Fixed())
     )
     spot = ql.QuoteHandle(ql.SimpleQuote(1.0))
-    return ql.HestonModel(ql.HestonProcess(curve, curve, spot, *params.rows()[0]))
+    return ql.HestonModel(ql.HestonProcess(curve, curve, spot, *values))
 
 
 def quantlib_options(grid: Grid) -> list[Any]:

@@ -1,5 +1,6 @@
 """Still pictures. Each function draws on `ax`, or on a new figure, and returns the axes."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -47,12 +48,15 @@ def plot_map(grid: Grid, values: Array, label: str, *, ax: Any = None, **colours
     mesh = ax.pcolormesh(grid.log_moneyness, grid.days, np.asarray(values, float), **colours)
     ax.figure.colorbar(mesh, ax=ax, label=style.literal(label))
     ax.set(xlabel=style.STRIKE_LABEL, ylabel=style.DAYS_LABEL, facecolor="#e4e4e4")
+    ax.set_ylim(bottom=max(ax.get_ylim()[0], 0))
     return ax
 
 
 def _at_quotes(fit: Any, name: str, vols: Any) -> Array:
     """Vols in the shape of `fit.vols`, as one for each row of `fit.quotes`, which has no holes."""
-    vols = checks.numbers(f"others[{name!r}]", getattr(vols, "vols", vols))
+    if isinstance(vols, Surface):
+        return vols.at(fit.quotes.column("days"), fit.quotes.column("log_moneyness"))
+    vols = checks.numbers(f"others[{name!r}]", vols)
     if vols.shape == (len(fit.quotes),):
         return vols
     if vols.shape != fit.vols.shape:
@@ -71,10 +75,11 @@ def _draw_quotes(ax: Any, smile: Any) -> None:
 def plot_fit(fit: Any, others: dict[str, Array] | None = None, panels: int = 6) -> Any:
     """Smiles of a fit over its quotes, with 90% bands, at up to `panels` maturities. Returns the figure.
 
-    `others` are more vols at the same points, by name, such as a calibration's.
+    `others` are more curves by name: surfaces, or vols at the fit's points, such as a calibration's.
     """
     if fit.z.ndim > 1:
         raise ValueError(f"fit must be of one target, got a batch of shape {fit.z.shape[:-1]}")
+    checks.instance("others", {} if others is None else others, Mapping)
     others = {name: _at_quotes(fit, name, vols) for name, vols in (others or {}).items()}
     table = fit.quotes.table
     fitted = table[np.isfinite(_at_quotes(fit, "fit", fit.vols))]
