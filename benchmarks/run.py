@@ -3,7 +3,16 @@
 import sys
 from importlib import import_module
 
-PARTS = ("pricers", "models", "real_quotes", "sampler", "sliders", "breadth", "whole_run")
+PARTS = (
+    "pricers",
+    "models",
+    "training",
+    "real_quotes",
+    "sampler",
+    "sliders",
+    "breadth",
+    "whole_run",
+)
 
 for part in sys.argv[1:] or PARTS:
     if part == "screenshot":

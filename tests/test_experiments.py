@@ -99,7 +99,7 @@ def test_later_notebooks_get_the_model_of_another_box(run, tmp_path):
 
 
 def test_later_notebooks_get_the_articles_network_as_it_was_changed(run, tmp_path):
-    edits = {"lattice(5)": "lattice(2)", '"article", steps': '"article", 50, latent_dims=2'}
+    edits = {"lattice(5)": "lattice(2)", '"article", steps,': '"article", 50, latent_dims=2,'}
     run("03", edits, OUTPUTS=tmp_path)
     assert run("08", MODEL="article", OUTPUTS=tmp_path)["model"].latent_dims == 2
 
@@ -114,6 +114,18 @@ def test_a_coarse_grid(run, tmp_path):
     coarse = "hv.Box.article(), hv.Grid([30, 91, 365], np.linspace(-0.6, 0.6, 5))"
     names = run("05", {"hv.Box.article(), hv.Grid.article()": coarse}, OUTPUTS=tmp_path)
     assert names["model"].grid.shape == (3, 5)
+
+
+@pytest.mark.parametrize(
+    ("number", "edit"),
+    [
+        ("03", {"beta * kl": "100 * kl"}),
+        ("03", {"nn.Linear(32, 64), nn.LeakyReLU()": "nn.Linear(32, 64), nn.Tanh()"}),
+        ("05", {"1.0, len(box.free)": "0.0, 2"}),
+    ],
+)
+def test_a_changed_network_or_loss_gives_another_model(run, number, edit):
+    assert run(number, edit)["model"].error != run(number)["model"].error
 
 
 def test_a_shorter_step(run):

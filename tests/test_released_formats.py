@@ -27,3 +27,16 @@ def test_a_model(architecture):
     )
     np.testing.assert_allclose(model.encode(surface), EXPECTED[architecture]["z"], rtol=1e-7)
     assert model.settings["steps"] == model.history["step"][-1] == 300
+
+
+@pytest.mark.parametrize("architecture", ["article", "arbitrage-free"])
+def test_version_2_holds_the_same_model_and_training_goes_on_from_version_1(architecture):
+    old, new = (
+        hv.load_model(FOLDER.with_name(v) / f"{architecture}.npz")
+        for v in ("version_1", "version_2")
+    )
+    surfaces = new.sample(16)
+    np.testing.assert_allclose(surfaces.vols, old.sample(16).vols, rtol=1e-9)
+    np.testing.assert_allclose(new.encode(surfaces), old.encode(surfaces), atol=1e-7)
+    tuned = hv.train(surfaces, start=old, steps=100)
+    assert tuned.fit(surfaces).rmse.mean() < np.nanstd(surfaces.vols, axis=0)[old.mask].mean() / 5

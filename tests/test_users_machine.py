@@ -71,7 +71,7 @@ def install(tmp_path):
 
 def test_an_upgrade_of_what_a_kernel_calls_compiles_it_again(install):
     script = """
-from heston_vae.latent.smooth.basis import _second_moments as kernel
+from heston_vae.arbitrage_free.spline import _second_moments as kernel
 import numpy as np
 print(round(kernel(np.zeros(1))[0], 4), sum(kernel.stats.cache_hits.values()))
 """

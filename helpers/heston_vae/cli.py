@@ -110,7 +110,7 @@ def lab(options: argparse.Namespace) -> None:
 
 
 def train(options: argparse.Namespace) -> None:
-    from heston_vae.market.shipped import train_shipped
+    from heston_vae.recipes import train_shipped
 
     file = options.file.expanduser()
     file.parent.mkdir(parents=True, exist_ok=True)  # fail now, not afterwards

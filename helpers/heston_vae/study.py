@@ -2,23 +2,29 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-import heston_vae as hv
 from heston_vae.core import checks
+from heston_vae.core.cache import cached
 from heston_vae.core.grid import Grid
 from heston_vae.core.params import Box, Heston
 from heston_vae.core.progress import note, track
+from heston_vae.core.source import source_hash
 from heston_vae.core.storage import PathLike
-from heston_vae.core.surface import Surface
+from heston_vae.core.surface import Surface, load_surface
+from heston_vae.latent.loading import load_model
 from heston_vae.latent.model import Model
+from heston_vae.pricing.fourier import fourier_surface
+from heston_vae.pricing.monte_carlo import monte_carlo_surface
 
 PRESETS = ("quick", "full")
 # JupyterLab runs a notebook in its own folder. `heston-vae lab` names the one that it was started in.
 ROOT_VARIABLE = "HESTON_VAE_ROOT"
 _SETS_IN_A_PART = 125
-_TRAINED_BY = {"article": 3, "arbitrage-free": 5}  # which notebook
+_TRAINED_BY = {"article": 3, "published": 3, "arbitrage-free": 5}  # which notebook
+_TRAINING = "heston_vae.latent.train"
 Value = TypeVar("Value")
 
 
@@ -52,10 +58,10 @@ class Study:
         """By the article's scheme, stored in parts so that a stopped run keeps what it finished."""
         starts = range(0, len(sets), _SETS_IN_A_PART)
         parts = [
-            hv.cached(
+            cached(
                 self.path("data/surfaces"),
-                hv.load_surface,
-                hv.monte_carlo_surface,
+                load_surface,
+                monte_carlo_surface,
                 sets[start : start + _SETS_IN_A_PART],
                 grid,
                 self.paths,
@@ -73,36 +79,59 @@ class Study:
     def article_surfaces(self) -> Surface:
         return self.surfaces(Box.article().lattice(5), Grid.article())
 
-    def article_model(self, surfaces: Surface | None = None) -> Model:
+    def article_model(self, box: Box | None = None, grid: Grid | None = None) -> Model:
+        """The article's VAE as published, which notebook 3 may have trained already; or on another box."""
+        box, grid = box or Box.article(), grid or Grid.article()
+        is_default = (box, grid, self.seed) == (Box.article(), Grid.article(), 0)
+        if is_default and (kept := self._kept("published")):
+            return kept
         steps = self.pick(quick=600, full=6000)
-        return self.trained(surfaces or self.article_surfaces(), "article", steps)
+        return self.trained(self.surfaces(box.lattice(5), grid), "article", steps)
 
-    def arbitrage_free_model(self, box: Box, grid: Grid) -> Model:
-        data = box if self.preset == "full" else hv.fourier_surface(box.sample(400), grid)
-        steps, dims = self.pick(quick=1500, full=None), len(box.free)
-        model = self.trained(data, "arbitrage-free", steps, grid=grid, latent_dims=dims)
+    def arbitrage_free_model(self, box: Box, grid: Grid, **options: Any) -> Model:
+        data = box if self.preset == "full" else fourier_surface(box.sample(400), grid)
+        options = {
+            "steps": self.pick(quick=1500, full=None),
+            "latent_dims": len(box.free),
+            **options,
+        }
+        model = self.trained(data, "arbitrage-free", grid=grid, **options)
         model.settings["box"] = box.ranges
         return model
 
-    def trained(self, data: object, architecture: str, steps: int | None, **more: object) -> Model:
+    def trained(self, data: object, architecture: str, steps: int | None, **more: Any) -> Model:
+        from heston_vae.latent.train import train
+
+        load = partial(load_model, network=more.get("network"))
         options = {"architecture": architecture, "steps": steps, "device": self.device, **more}
         stem = self.path(f"models/{architecture}")
-        return hv.cached(stem, hv.load_model, hv.train, data, self.seed, **options)
+        return cached(stem, load, train, data, self.seed, **options)
 
-    def keep(self, model: Model) -> None:
-        """Make this the model that later notebooks get by its architecture's name."""
-        model.save(self.path(f"models/{model.architecture}.npz"))
+    def keep(self, model: Model, name: str) -> None:
+        """Make this the model that later notebooks get by that name."""
+        model.settings["source"] = source_hash(_TRAINING)
+        model.save(self.path(f"models/{name}.npz"))
+
+    def _kept(self, name: str) -> Model | None:
+        """None if there is none, or if the code that trained it has changed since."""
+        if not (path := self.path(f"models/{name}.npz")).exists():
+            return None
+        model, notebook = load_model(path), _TRAINED_BY[name]
+        if model.settings.get("source") != source_hash(_TRAINING):
+            note(
+                f"The code has changed since notebook {notebook} ran, so its default model is used"
+            )
+            return None
+        note(f"Loaded {path.name}, the model that notebook {notebook} last trained")
+        return model
 
     def model(self, name: str) -> Model:
         """Notebook 3's "article", notebook 5's "arbitrage-free", or what `load_model` takes.
 
         If that notebook has not run, its model is trained as it stands there by default.
         """
-        if name not in _TRAINED_BY:
-            return hv.load_model(name)
-        if (path := self.path(f"models/{name}.npz")).exists():
-            note(f"Loaded {path.name}, the model that notebook {_TRAINED_BY[name]} last trained")
-            return hv.load_model(path)
         if name == "article":
-            return self.article_model()
-        return self.arbitrage_free_model(Box.article(), Grid.article())
+            return self._kept(name) or self.article_model()
+        if name == "arbitrage-free":
+            return self._kept(name) or self.arbitrage_free_model(Box.article(), Grid.article())
+        return load_model(name)

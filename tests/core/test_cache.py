@@ -129,7 +129,7 @@ def test_a_module_imported_inside_a_function_counts(line, tmp_path, monkeypatch)
     ("edited", "stale"),
     [
         ("pricing.scheme", [True, False, True]),
-        ("latent.network", [False, True, True]),
+        ("latent.dense", [False, True, True]),
         ("core.simd", [True, True, True]),
         ("viz.gif", [False, False, True]),
     ],

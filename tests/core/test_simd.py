@@ -1,8 +1,9 @@
+import mpmath as mp
 import numpy as np
 import pytest
 from numba import njit
 
-from heston_vae.core import simd
+from heston_vae.core import black, simd
 
 RNG = np.random.default_rng(0)
 WIDE = np.concatenate(
@@ -31,3 +32,24 @@ def test_sine_and_cosine():
     compiled = njit(lambda x: simd.sincos(x))
     expected = np.column_stack([np.sin(WIDE), np.cos(WIDE)])
     np.testing.assert_allclose([compiled(x) for x in WIDE], expected, rtol=0, atol=4e-16)
+
+
+@pytest.mark.parametrize(
+    ("stored", "function", "interval"),
+    [
+        (
+            simd._ATAN,
+            lambda x: mp.atan(mp.sqrt(x)) / mp.sqrt(x),
+            lambda: [0, mp.tan(mp.pi / 8) ** 2],
+        ),
+        (black._MILLS, lambda y: 8 / (y + 1) * mills(8 / (y + 1) - 5), lambda: [-1, 1]),
+    ],
+)
+def test_this_makes_the_fitted_polynomials(stored, function, interval):
+    with mp.workdps(60):
+        made = mp.chebyfit(function, interval(), len(stored))
+    np.testing.assert_allclose(stored, np.array(made, float), rtol=1e-12)
+
+
+def mills(a):
+    return mp.ncdf(-a) / mp.npdf(a)

@@ -6,8 +6,9 @@ import pytest
 
 import heston_vae as hv
 from heston_vae import cli
-from heston_vae.latent import checkpoint, training
+from heston_vae.latent import checkpoint
 from heston_vae.latent.baseline import adam_search
+from heston_vae.vae import loop
 
 GRID = hv.Grid([30, 91, 365], np.linspace(-0.3, 0.25, 12))
 BOX = hv.Box(v0=(0.02, 0.1), kappa=2.0, theta=0.05, sigma=0.5, rho=(-0.8, -0.2))
@@ -23,10 +24,12 @@ def rmse(model, truth):
 
 
 def test_the_articles_network_has_its_shape(article, lattice_surfaces):
-    points = lattice_surfaces.mask.sum()
-    assert [layer.shape[1] for layer in article.encoder.layers] == [32, 64, 128, 8]
-    assert [layer.shape[1] for layer in article.decoder.layers] == [128, 64, 32, points]
-    assert article.decoder.activations == ("identity",) + ("leaky_relu",) * 3
+    def layers(half):
+        return [getattr(layer, "out_features", type(layer).__name__) for layer in half.layers]
+
+    leaky = "LeakyReLU"
+    assert layers(article.network.encoder) == [32, leaky, 64, leaky, 128, leaky, 8]
+    assert layers(article.network.decoder) == [128, 64, leaky, 32, leaky, 32]
     np.testing.assert_array_equal(np.isfinite(article.sample(1).vols[0]), lattice_surfaces.mask)
 
 
@@ -92,7 +95,7 @@ def stop_at(monkeypatch):
             yield from range(steps.start, last + 1)
             raise KeyboardInterrupt
 
-        monkeypatch.setattr(training, "track", interrupted)
+        monkeypatch.setattr(loop, "track", interrupted)
 
     return arm
 
@@ -158,7 +161,16 @@ def test_a_grid_is_used_and_invents_nothing(surfaces, architecture, training_see
 
 
 @pytest.mark.parametrize(
-    "bad", [{"architecture": "vae"}, {"latent_dims": 0}, {"beta": -1}, {"steps": 0}]
+    "bad",
+    [
+        {"architecture": "vae"},
+        {"latent_dims": 0},
+        {"beta": -1},
+        {"loss": 3},
+        {"network": 3},
+        {"start": 3},
+        {"steps": 0},
+    ],
 )
 def test_refuses_bad_settings(surfaces, bad):
     with pytest.raises(ValueError, match=next(iter(bad))):

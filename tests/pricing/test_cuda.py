@@ -12,9 +12,9 @@ import pytest
 
 import heston_vae as hv
 from heston_vae.core.device import choose_device
-from heston_vae.latent.training import torch_problem
 from heston_vae.pricing import device, plan
 from heston_vae.pricing.device import cuda_problem
+from heston_vae.vae.runtime import torch_problem
 
 needs_card = pytest.mark.skipif(bool(cuda_problem()), reason=cuda_problem())
 needs_no_card = pytest.mark.skipif(not cuda_problem(), reason="a GPU is present")

@@ -1,14 +1,17 @@
 """A checker of static arbitrage, for any surface. It looks at prices and at nothing else."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from heston_vae.core import black, checks
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Mask
 from heston_vae.core.grid import Grid
 from heston_vae.core.surface import Surface
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 KINDS = ("calendar", "butterfly", "call_spread")
 
@@ -29,7 +32,7 @@ class ArbitrageReport:
     calendar: Array
     butterfly: Array
     call_spread: Array
-    empty: Any  # for each surface of a batch
+    empty: Mask  # for each surface of a batch
 
     @property
     def counts(self) -> dict[str, int]:
@@ -40,14 +43,14 @@ class ArbitrageReport:
         return not (any(self.counts.values()) or self.empty.any())
 
     @property
-    def clean(self) -> Any:
+    def clean(self) -> Mask:
         """For each surface of a batch, whether it is free of arbitrage."""
         return ~(
             (self.calendar + self.butterfly + self.call_spread).any(axis=(-2, -1)) | self.empty
         )
 
     @property
-    def violations(self) -> Any:
+    def violations(self) -> "DataFrame":
         """A table of every violation, largest first."""
         import pandas as pd
 
@@ -114,5 +117,5 @@ def check_arbitrage(surface: Surface, tolerance: float = 1e-12) -> ArbitrageRepo
     earlier = np.fmax.accumulate(call[..., 1:-1], axis=-2)
     calendar = np.where(known[..., 1:-1], calendar, earlier - ceiling)
     amounts = (np.where(x > tolerance, x, 0.0) for x in (calendar, butterfly, call_spread))
-    empty = np.isnan(surface.vols).all(axis=(-2, -1))
+    empty = np.logical_and.reduce(np.isnan(surface.vols), axis=(-2, -1))
     return ArbitrageReport(surface.grid, **dict(zip(KINDS, amounts, strict=True)), empty=empty)

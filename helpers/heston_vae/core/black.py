@@ -18,6 +18,7 @@ LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 BLOCK = 256  # options inverted together: their work arrays stay in the first-level cache
 
 # Chebyshev fit of (a + 5) M(a) in y = 8 / (a + 5) - 1, for a ≥ -1. Highest power first.
+# tests/core/test_simd.py makes it.
 _MILLS = (
     -3.2422020419600092e-09, -2.7872829304629327e-08, 5.807204117473947e-08,
     2.6030268965438894e-07, -5.066885080863205e-07, -1.2312866782222692e-06,
@@ -68,10 +69,10 @@ def log_share(k: float, s: float) -> float:
 @inline
 def _first_guess(k: float, target: float, complement: bool) -> float:
     """Total vol to about 10%: from the normal tail near the bound, else Bachelier's formula."""
-    spread = simd.log(k + 1e-308) + 0.5 * k - target
-    odds = simd.exp(-abs(spread))
-    depth = max(spread, 0.0) + simd.log_near_one(1.0 + odds, odds)
-    bachelier = (k / depth if spread > -30 else simd.exp(target)) * math.sqrt(
+    log_ratio = simd.log(k + 1e-308) + 0.5 * k - target
+    odds = simd.exp(-abs(log_ratio))
+    depth = max(log_ratio, 0.0) + simd.log_near_one(1.0 + odds, odds)
+    bachelier = (k / depth if log_ratio > -30 else simd.exp(target)) * math.sqrt(
         2 * math.pi + 0.42 * depth
     )
     depth = -target - math.log(2)

@@ -23,7 +23,7 @@ class Storable(Protocol):
 Stored = TypeVar("Stored", bound=Storable)
 
 
-def _file_stamps(argument: object) -> list[Any]:
+def _file_stamps(argument: object) -> list[tuple[str, int, int]]:
     """An argument that names files, or a folder of them, stands for those as they are now."""
     if isinstance(argument, partial):
         return _file_stamps([argument.args, argument.keywords])
@@ -42,7 +42,7 @@ def cached(
     stem: PathLike,
     load: Callable[[Path], Stored],
     make: Callable[..., Stored],
-    *arguments: Any,
+    *arguments: object,
     **options: Any,
 ) -> Stored:
     """`make(*arguments, **options)`, or the file that the same call left beside `stem`.

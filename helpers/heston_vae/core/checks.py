@@ -11,12 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]  # float64, unless a comment says otherwise
+Mask: TypeAlias = NDArray[np.bool_]
+Indices: TypeAlias = NDArray[np.integer]
+Singles: TypeAlias = NDArray[np.float32]
+Complexes: TypeAlias = NDArray[np.complex128]
+Index: TypeAlias = int | slice | list[int] | Indices | Mask  # picks part of a batch
 
 MAX_VALUES = 100_000_000  # numbers in one result: 800 MB
 _SPANS = datetime.timedelta, np.timedelta64
 
 
-def _times(array: Any) -> bool:
+def _times(array: Array) -> bool:
     """Whether it holds dates or durations, which NumPy would turn into counts of some tiny unit."""
     kinds = (datetime.date, np.datetime64, *_SPANS)
     if array.dtype == object:
@@ -24,7 +29,7 @@ def _times(array: Any) -> bool:
     return array.dtype.kind in "mM"
 
 
-def numbers(name: str, value: Any) -> Array:
+def numbers(name: str, value: object) -> Array:
     """`value` as float64, NaN where it is missing or masked."""
     try:
         array = np.asarray(value)
@@ -33,11 +38,11 @@ def numbers(name: str, value: Any) -> Array:
         array = np.asarray(value, dtype=np.float64)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be numeric, got {value!r:.80}") from None
-    masked = isinstance(value, np.ndarray) and hasattr(value, "mask")
-    return np.where(value.mask, np.nan, array) if masked else array
+    mask = getattr(value, "mask", None) if isinstance(value, np.ndarray) else None
+    return array if mask is None else np.where(mask, np.nan, array)
 
 
-def duration(name: str, value: Any, unit_days: float = 1.0) -> Array:
+def duration(name: str, value: object, unit_days: float = 1.0) -> Array:
     """Numbers as they are, and timedeltas in units of `unit_days`."""
     with suppress(TypeError, ValueError):  # `numbers` names what is wrong
         array = np.asarray(value)
@@ -50,7 +55,7 @@ def duration(name: str, value: Any, unit_days: float = 1.0) -> Array:
     return numbers(name, value)
 
 
-def within(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> Array:
+def within(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> Array:
     """`value` as finite float64 in [low, high]."""
     array = numbers(name, value)
     allowed = "finite"
@@ -62,14 +67,14 @@ def within(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     return array
 
 
-def positive(name: str, value: Any) -> Array:
+def positive(name: str, value: object) -> Array:
     """`value` as finite float64 above zero."""
     array = numbers(name, value)
     require(name, array, np.isfinite(array) & (array > 0), "positive and finite")
     return array
 
 
-def require(name: str, array: Array, valid: Any, allowed: str) -> None:
+def require(name: str, array: Array, valid: Mask, allowed: str) -> None:
     """Refuse the first element of `array` that is not `valid`."""
     if not valid.all():
         raise ValueError(f"{name} must be {allowed}, got {array[~valid].flat[0]:g}")
@@ -83,11 +88,11 @@ def whole(name: str, value: Any, low: int, high: int) -> int:
     return int(value)
 
 
-def random_seed(value: Any) -> int:
+def random_seed(value: object) -> int:
     return whole("seed", value, 0, 2**63 - 1)
 
 
-def flags(name: str, value: Any) -> NDArray[np.bool_]:
+def flags(name: str, value: object) -> NDArray[np.bool_]:
     """`value` as booleans. "put" and -1 would both count as true, so they are refused."""
     array = np.asarray(value)
     if array.dtype != bool and not (array.dtype.kind in "iufO" and np.isin(array, (0, 1)).all()):
@@ -95,13 +100,13 @@ def flags(name: str, value: Any) -> NDArray[np.bool_]:
     return array.astype(bool, copy=False)
 
 
-def one_of(name: str, value: Any, options: Collection[str]) -> str:
+def one_of(name: str, value: object, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, got {value!r}")
     return value
 
 
-def instance(name: str, value: Any, kind: type) -> None:
+def instance(name: str, value: object, kind: type) -> None:
     if not isinstance(value, kind):
         raise ValueError(f"{name} must be a {kind.__name__}, got {type(value).__name__}")
 
@@ -115,7 +120,7 @@ def affordable(what: str, shape: tuple[int, ...]) -> None:
         )
 
 
-def common_shape(**arrays: Any) -> tuple[int, ...]:
+def common_shape(**arrays: Array) -> tuple[int, ...]:
     """The shape that the named arrays broadcast to."""
     try:
         shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
@@ -126,7 +131,7 @@ def common_shape(**arrays: Any) -> tuple[int, ...]:
     return shape
 
 
-def flat(array: Any, shape: tuple[int, ...]) -> Any:
+def flat(array: Array, shape: tuple[int, ...]) -> Array:
     """A fresh 1-D copy of `array` broadcast to `shape`, as compiled kernels want it."""
     return np.broadcast_to(array, shape).flatten()
 

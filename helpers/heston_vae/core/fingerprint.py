@@ -4,7 +4,7 @@ import dis
 import re
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from hashlib import sha256
@@ -24,7 +24,7 @@ _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _CLASS_EXTRAS = {"__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 
 
-def fingerprint(value: Any) -> str:
+def fingerprint(value: object) -> str:
     """The user's own functions and classes count by their code and by what it reads; ours by their
     source files; and a library's by name and version."""
     walk = _Walk()
@@ -44,7 +44,7 @@ def _is_library(module: str) -> bool:
     return module != "__main__" and bool(installed)
 
 
-def _home(code: Any) -> str:
+def _home(code: FunctionType | ModuleType | type) -> str:
     """The module that it was written in. A decorated function's `__module__` may name another."""
     if isinstance(code, FunctionType):
         return code.__globals__.get("__name__", "__main__")
@@ -58,11 +58,12 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def _inputs(function: FunctionType) -> dict[str, Any]:
+def _inputs(function: FunctionType) -> dict[str, object]:
     """What a function reads from outside. A list that it only appends to is an output."""
     outside = dict(function.__globals__)
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        outside[name] = cell.cell_contents
+        with suppress(ValueError):  # not assigned yet
+            outside[name] = cell.cell_contents
     found = {}
     for code in _nested(function.__code__):
         for this, following in pairwise(dis.get_instructions(code)):
@@ -91,10 +92,10 @@ def _imports(code: CodeType, namespace: dict[str, Any]) -> Iterator[tuple[str, M
 class _Walk:
     def __init__(self) -> None:
         self.digest, self.sources_now = sha256(), read_sources()
-        self.code_seen: dict[int, Any] = {}
+        self.code_seen: dict[int, tuple[int, object]] = {}
         self.parents: list[int] = []
 
-    def add(self, value: Any) -> None:
+    def add(self, value: object) -> None:
         if type(value) in _PLAIN:
             self.digest.update(f"{value!r},".encode())
         elif id(value) in self.parents:  # it contains itself
@@ -107,7 +108,7 @@ class _Walk:
             self.digest.update(b")")
             self.parents.pop()
 
-    def parts(self, value: Any) -> Any:
+    def parts(self, value: Any) -> Iterable[object]:
         """Simpler values that together say what `value` is."""
         if type(value) in (list, tuple):
             return value
@@ -120,7 +121,11 @@ class _Walk:
         if isinstance(value, CodeType):  # without its place, which changes at every run of a cell
             return value.co_code, value.co_consts, value.co_names, value.co_varnames
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            return value.shape, value.dtype.str, sha256(value.tobytes()).digest()
+            return (
+                value.shape,
+                value.dtype.str,
+                sha256(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data).digest(),
+            )
         if (torch := sys.modules.get("torch")) and torch.is_tensor(value):
             return [value.numpy(force=True)]
         if isinstance(value, property):
@@ -135,7 +140,7 @@ class _Walk:
             return [uuid4().hex]
         return [list(part) if isinstance(part, Iterator) else part for part in state]
 
-    def code_parts(self, value: Any) -> list[Any]:
+    def code_parts(self, value: FunctionType | ModuleType | type) -> list[object]:
         is_module = isinstance(value, ModuleType)
         home = _home(value)
         name, top = getattr(value, "__qualname__", home), home.partition(".")[0]

@@ -1,9 +1,9 @@
 """The maturities and strikes at which a surface is known."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from heston_vae.core import checks
 from heston_vae.core.checks import Array
@@ -22,11 +22,11 @@ def _axis(name: str, values: Array) -> Array:
     return checks.frozen(values)
 
 
-def checked_days(days: Any, longest: float = MAX_DAYS) -> Array:
+def checked_days(days: ArrayLike, longest: float = MAX_DAYS) -> Array:
     return checks.within("days", checks.positive("days", checks.duration("days", days)), 0, longest)
 
 
-def checked_log_moneyness(values: Any) -> Array:
+def checked_log_moneyness(values: ArrayLike) -> Array:
     name = "log_moneyness, which is log(strike / forward),"
     return checks.within(name, values, -MAX_LOG_MONEYNESS, MAX_LOG_MONEYNESS)
 
@@ -42,7 +42,7 @@ class Grid:
     days: Array
     log_moneyness: Array
 
-    def __init__(self, days: Any, log_moneyness: Any) -> None:
+    def __init__(self, days: ArrayLike, log_moneyness: ArrayLike) -> None:
         strikes = _axis("log_moneyness", checked_log_moneyness(log_moneyness))
         object.__setattr__(self, "days", _axis("days", checked_days(days)))
         object.__setattr__(self, "log_moneyness", strikes)

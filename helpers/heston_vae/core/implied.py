@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from heston_vae.core import black, checks, simd
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Indices, Mask
 from heston_vae.core.grid import DAYS_PER_YEAR
 from heston_vae.core.jit import in_chunks, inline, kernel
 
@@ -62,9 +63,9 @@ def _vols(
     spot: Array,
     rate: Array,
     dividend: Array,
-    call: Any,
+    call: Mask,
     vols: Array,
-    reasons: Any,
+    reasons: Indices,
 ) -> None:
     k, shares = np.empty(len(price)), np.empty(len(price))
     for i in range(len(price)):
@@ -85,8 +86,13 @@ def _one_vol(
 
 
 def contract_terms(
-    strike: Any, years: Any, spot: Any, rate: Any, dividend: Any, call: Any
-) -> dict[str, Any]:
+    strike: ArrayLike,
+    years: ArrayLike,
+    spot: ArrayLike,
+    rate: ArrayLike,
+    dividend: ArrayLike,
+    call: ArrayLike,
+) -> dict[str, Array]:
     """The terms of European options, checked, as arrays."""
     return {
         "strike": checks.positive("strike", strike),
@@ -99,13 +105,13 @@ def contract_terms(
 
 
 def implied_vol(
-    price: Any,
-    strike: Any,
-    years: Any,
-    spot: Any = 1.0,
-    rate: Any = 0.0,
-    dividend: Any = 0.0,
-    call: Any = True,
+    price: ArrayLike,
+    strike: ArrayLike,
+    years: ArrayLike,
+    spot: ArrayLike = 1.0,
+    rate: ArrayLike = 0.0,
+    dividend: ArrayLike = 0.0,
+    call: ArrayLike = True,
     *,
     explain: bool = False,
 ) -> Any:
@@ -119,18 +125,21 @@ def implied_vol(
     >>> implied_vol([9, 101], 90, 1, spot=100, explain=True)[1].tolist()
     ['price is below the intrinsic value', 'price is at or above its upper bound']
     """
-    values = (price, strike, years, spot, rate, dividend)
+    values: tuple[Any, ...] = (price, strike, years, spot, rate, dividend)
     # One valid option skips NumPy, whose checks would cost ten times the inversion.
     if (
         not explain
         and isinstance(call, bool | np.bool_)
         and all(isinstance(value, (float, int)) for value in values)
-        and min(strike, years, spot) > 0
-        and math.isfinite(strike + years + spot + rate + dividend)
+        and min(values[1:4]) > 0
+        and math.isfinite(sum(values[1:]))
     ):
         return _one_vol(*map(float, values), call)
 
-    terms = {"price": checks.numbers("price", price), **contract_terms(*values[1:], call)}
+    terms = {
+        "price": checks.numbers("price", price),
+        **contract_terms(strike, years, spot, rate, dividend, call),
+    }
     shape = checks.common_shape(**terms)
     columns = [np.broadcast_to(term, shape).reshape(-1) for term in terms.values()]
     vols, reasons = np.empty(len(columns[0])), np.empty(len(columns[0]), np.int8)

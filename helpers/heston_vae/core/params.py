@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from heston_vae.core import checks
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Index
 
 LIMITS = {
     "v0": (0.0, 100.0),
@@ -59,14 +60,14 @@ class Heston:
     def __len__(self) -> int:
         return np.size(self.v0)
 
-    def __getitem__(self, index: Any) -> "Heston":
+    def __getitem__(self, index: Index) -> "Heston":
         return Heston(*(np.atleast_1d(getattr(self, name))[index] for name in NAMES))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Heston) and np.array_equal(self.rows(), other.rows())
 
 
-def parameter_range(name: str, value: Any) -> tuple[float, float]:
+def parameter_range(name: str, value: ArrayLike) -> tuple[float, float]:
     """(low, high) for a Heston parameter, from such a pair or from one fixed value."""
     ends = checks.within(checks.one_of("parameter", name, NAMES), value, *LIMITS[name]).ravel()
     if ends.size not in (1, 2) or ends[0] > ends[-1]:

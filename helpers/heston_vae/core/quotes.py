@@ -1,10 +1,11 @@
 """One day's option quotes, as implied vols."""
 
 import datetime
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from heston_vae.core import checks
 from heston_vae.core.checks import Array
@@ -26,8 +27,8 @@ class Quotes:
 
     def __init__(
         self,
-        table: Any,
-        date: Any = None,
+        table: pd.DataFrame | Mapping[str, ArrayLike],
+        date: datetime.date | str | None = None,
         spot: float | None = None,
         dropped: dict[str, int] | None = None,
     ) -> None:
@@ -65,7 +66,7 @@ class Quotes:
             return np.full(len(self), default)
         return np.array(self.table[name], dtype=float)
 
-    def days_until(self, expiry: Any) -> Array:
+    def days_until(self, expiry: ArrayLike) -> Array:
         """Days from the quotes' date to the close on each date. Numbers are days already."""
         given = np.asarray(expiry)
         if given.dtype.kind in "iufm" or isinstance(next(given.flat, None), datetime.timedelta):
@@ -81,15 +82,15 @@ class Quotes:
             )
         return np.array((dates - pd.Timestamp(self.date)).days, float).reshape(given.shape)
 
-    def forward(self, days: Any) -> Array:
+    def forward(self, days: ArrayLike) -> Array:
         """The forward at any maturity; 1 if the quotes have neither forwards nor a spot."""
         return self._curve("forward", days, self.spot)
 
-    def discount(self, days: Any) -> Array:
+    def discount(self, days: ArrayLike) -> Array:
         """The discount factor at any maturity; 1 if the quotes have none."""
         return self._curve("discount", days, 1.0)
 
-    def _curve(self, column: str, days: Any, today: float | None) -> Array:
+    def _curve(self, column: str, days: ArrayLike, today: float | None) -> Array:
         """Log-linear between expiries, and at the average rate beyond the last."""
         days = checks.within("days", checks.duration("days", days), 0)
         if column not in self.table:

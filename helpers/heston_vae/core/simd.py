@@ -5,12 +5,15 @@ the loops that use them several times faster.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba.core.base import BaseContext
 from numba.core.cgutils import unpack_tuple
-from numba.core.types import UniTuple, void
+from numba.core.types import Type, UniTuple, void
+from numba.core.typing import Signature
 from numba.extending import intrinsic, overload
 
 from heston_vae.core.jit import inline
@@ -38,7 +41,7 @@ def trig_series(terms: int, first_power: int) -> tuple[float, ...]:
 
 
 _EXP, _LOG, _COS, _SIN = exp_series(13), log_series(10), trig_series(9, 0), trig_series(8, 1)
-# Chebyshev fit of atan(t) / t in t², for |t| up to tan(pi / 8).
+# Chebyshev fit of atan(t) / t in t², for |t| up to tan(pi / 8). tests/core/test_simd.py makes it.
 _ATAN = (
     0.021135373157693246, -0.04348052215716462, 0.056883492268090106, -0.06640233930429408,
     0.07689953496306857, -0.09090773074808414, 0.11111106180455946, -0.14285714180976467,
@@ -46,7 +49,7 @@ _ATAN = (
 )  # fmt: skip
 
 
-def _horner(builder: Any, coefficients: list[Any], x: Any) -> list[Any]:
+def _horner(builder: ir.IRBuilder, coefficients: list[ir.Value], x: ir.Value) -> list[ir.Value]:
     """Emit Horner's rule, unrolled. The partial sums are the quotient by (X - x)."""
     sums = coefficients[:1]
     for coefficient in coefficients[1:]:
@@ -56,8 +59,12 @@ def _horner(builder: Any, coefficients: list[Any], x: Any) -> list[Any]:
 
 
 @intrinsic
-def _polynomial(typing_context: Any, coefficients: Any, x: Any, y: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _polynomial(
+    typing_context: object, coefficients: UniTuple, x: Type, y: Type
+) -> tuple[Signature, Callable[..., object]]:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: list[ir.Value]
+    ) -> ir.Value:
         *quotient, value = _horner(builder, unpack_tuple(builder, arguments[0]), arguments[1])
         secant = _horner(builder, quotient, arguments[2])[-1]
         return context.make_tuple(builder, signature.return_type, (value, secant))
@@ -84,8 +91,12 @@ def _compiled_polynomial(coefficients: Any, x: Any) -> Any:
 
 
 @intrinsic
-def _add_to_row(typing_context: Any, table: Any, row: Any, values: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+def _add_to_row(
+    typing_context: object, table: Type, row: Type, values: Type
+) -> tuple[Signature, Callable[..., object]]:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: list[ir.Value]
+    ) -> None:
         kind = ir.VectorType(ir.DoubleType(), len(values))
         vector = ir.Constant(kind, None)
         for n, value in enumerate(unpack_tuple(builder, arguments[2])):

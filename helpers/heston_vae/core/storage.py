@@ -8,14 +8,14 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
-from heston_vae.core.checks import MAX_VALUES
+from heston_vae.core.checks import MAX_VALUES, Array
 
 FORMAT = "heston-vae"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 20 * MAX_VALUES  # the largest batch of surfaces, with its standard errors
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -30,7 +30,7 @@ class NewerFormatError(StoredFileError):
 
 
 @contextmanager
-def atomic(path: PathLike) -> Iterator[Any]:
+def atomic(path: PathLike) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only once it is whole.
 
     As with `open`, a link is followed, and an existing file keeps its permissions.
@@ -74,7 +74,7 @@ def write(path: PathLike, kind: str, header: dict[str, Any], arrays: dict[str, A
         np.savez(file, header=np.array(text), **arrays)
 
 
-def _whole_array(archive: zipfile.ZipFile, name: str) -> Any:
+def _whole_array(archive: zipfile.ZipFile, name: str) -> Array:
     with archive.open(f"{name}.npy") as member:
         array = np.lib.format.read_array(member, allow_pickle=False)
         if member.read(1):  # the checksum is compared only at a member's end

@@ -1,14 +1,18 @@
 """Implied vols on a grid: one surface, or a batch."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from heston_vae.core import black, checks, storage
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Index, Indices, Mask
 from heston_vae.core.grid import DAYS_PER_YEAR, Grid
 from heston_vae.core.storage import PathLike
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Surface:
@@ -22,7 +26,11 @@ class Surface:
     """
 
     def __init__(
-        self, grid: Grid, vols: Any, stderr: Any = None, settings: dict[str, Any] | None = None
+        self,
+        grid: Grid,
+        vols: ArrayLike,
+        stderr: ArrayLike | None = None,
+        settings: dict[str, Any] | None = None,
     ) -> None:
         checks.instance("grid", grid, Grid)
         self.grid = grid
@@ -46,9 +54,9 @@ class Surface:
         return self.vols**2 * self.grid.years[:, None]
 
     @property
-    def mask(self) -> Any:
+    def mask(self) -> Mask:
         """The grid points known in every surface of the batch."""
-        return np.isfinite(self.vols).reshape(-1, *self.grid.shape).all(axis=0)
+        return np.logical_and.reduce(np.isfinite(self.vols).reshape(-1, *self.grid.shape))
 
     @property
     def strike_range(self) -> tuple[float, float]:
@@ -60,10 +68,13 @@ class Surface:
             raise TypeError("a single surface has no length: only a batch does")
         return len(self.vols)
 
+    def __iter__(self) -> Iterator["Surface"]:
+        return map(self.__getitem__, range(len(self)))
+
     def __bool__(self) -> bool:
         return True
 
-    def __getitem__(self, index: Any) -> "Surface":
+    def __getitem__(self, index: Index) -> "Surface":
         """Part of a batch."""
         rows = np.arange(len(self))[index]
         return Surface(
@@ -81,14 +92,11 @@ class Surface:
         if any(batch.grid != grid for batch in batches):
             raise ValueError(f"surfaces must share one grid, got {[b.grid for b in batches]}")
 
-        def joined(arrays: list[Any]) -> Array | None:
-            if any(array is None for array in arrays):
-                return None
-            return np.concatenate([array.reshape(-1, *grid.shape) for array in arrays])
+        vols = np.concatenate([batch.vols.reshape(-1, *grid.shape) for batch in batches])
+        errors = [b.stderr.reshape(-1, *grid.shape) for b in batches if b.stderr is not None]
+        return Surface(grid, vols, np.concatenate(errors) if len(errors) == len(batches) else None)
 
-        return Surface(grid, joined([b.vols for b in batches]), joined([b.stderr for b in batches]))
-
-    def at(self, days: Any, log_moneyness: Any) -> Array:
+    def at(self, days: ArrayLike, log_moneyness: ArrayLike) -> Array:
         """Vols inside the grid, by linear interpolation of total variance, which may hold arbitrage.
 
         Arguments broadcast, and batch axes come first.
@@ -102,7 +110,7 @@ class Surface:
         variance = self.vols**2 * grid.days[:, None]
         return np.sqrt(interpolate(grid, variance, days, k) / days)
 
-    def price(self, days: Any, log_moneyness: Any, call: Any = True) -> Array:
+    def price(self, days: ArrayLike, log_moneyness: ArrayLike, call: ArrayLike = True) -> Array:
         """Undiscounted option prices, over the forward."""
         days = checks.duration("days", days)
         total_vols = self.at(days, log_moneyness) * np.sqrt(days / DAYS_PER_YEAR)
@@ -110,7 +118,7 @@ class Surface:
         log_otm = black.log_otm_price(k, total_vols)
         return black.option_price(log_otm, np.ones(()), np.exp(k), checks.flags("call", call))
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> "DataFrame":
         """A table with a row per point: days, log_moneyness, vol; and `surface` for a batch."""
         import pandas as pd
 
@@ -142,7 +150,7 @@ def load_surface(path: PathLike) -> Surface:
 def interpolate(grid: Grid, values: Array, days: Array, log_moneyness: Array) -> Array:
     """Bilinear interpolation of (..., days, log_moneyness) values, flat outside the grid."""
 
-    def neighbours(axis: Array, points: Array) -> list[tuple[Any, Array]]:
+    def neighbours(axis: Array, points: Array) -> list[tuple[Indices, Array]]:
         # On a node both neighbours are that node, so a hole next to it does not spread.
         place = np.interp(points, axis, np.arange(len(axis)))
         return [

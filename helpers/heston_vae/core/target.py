@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Index, Mask
 from heston_vae.core.grid import DAYS_PER_YEAR
 from heston_vae.core.surface import Surface
 
@@ -18,11 +18,11 @@ class Target(NamedTuple):
     weight: Array  # on the squared error, with mean 1
     uncertainty: Array  # of the vol: a standard error, or half the spread; 0 if unknown
 
-    def select(self, rows: Any) -> "Target":
+    def select(self, rows: Index) -> "Target":
         return Target(*(column[rows] for column in self))
 
     @property
-    def known(self) -> Any:
+    def known(self) -> Mask:
         return self.vol > 0
 
     @property
@@ -33,15 +33,15 @@ class Target(NamedTuple):
     @property
     def distance(self) -> Array:
         """From the forward, in standard deviations at each point's own vol; NaN for a hole."""
-        spread = np.where(self.known, self.vol, np.nan) * np.sqrt(self.days / DAYS_PER_YEAR)
-        return self.log_moneyness / spread
+        total_vol = np.where(self.known, self.vol, np.nan) * np.sqrt(self.days / DAYS_PER_YEAR)
+        return self.log_moneyness / total_vol
 
     def rmse(self, vols: Array) -> float:
         """Unweighted, over the points that both know."""
         return float(np.sqrt(np.nanmean((vols - self.vol)[self.known] ** 2)))
 
 
-def as_targets(data: Any) -> tuple[list[Target], tuple[int, ...], tuple[int, ...]]:
+def as_targets(data: object) -> tuple[list[Target], tuple[int, ...], tuple[int, ...]]:
     """One target per surface, or one for quotes; the batch's shape; and one target's shape."""
     if isinstance(data, Surface):
         size = data.grid.size

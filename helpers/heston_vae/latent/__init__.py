@@ -1,1 +1,1 @@
-"""The VAEs: networks, training, latent fits and walks."""
+"""A model of surfaces: training data, training, decoding, fits, bands, axes and walks."""

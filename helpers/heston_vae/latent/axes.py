@@ -10,8 +10,10 @@ import numpy as np
 from heston_vae.core.checks import Array
 from heston_vae.core.grid import DAYS_PER_YEAR, Grid
 from heston_vae.core.surface import Surface
+from heston_vae.latent.model import Model
 
 FEATURES = ("level", "skew", "curvature", "term slope")
+_DRAWS = 512  # from the prior, each with its mirror image
 
 
 def feature_days(grid: Grid) -> float:
@@ -40,13 +42,13 @@ def shape_features(surface: Surface) -> Array:
     return np.reshape(features, (*surface.batch_shape, len(FEATURES)))
 
 
-def _flattened(surface: Any) -> list[Surface]:
+def _flattened(surface: Surface) -> list[Surface]:
     return (
         [one for part in surface for one in _flattened(part)] if surface.batch_shape else [surface]
     )
 
 
-def meaningful_axes(codes: Array, surfaces: Surface) -> tuple[Array, list[dict[str, Any]]]:
+def _rotation(codes: Array, surfaces: Surface) -> tuple[Array, list[dict[str, Any]]]:
     """The rotation, codes @ rotation, that best lines the first latents up with `FEATURES`.
 
     Also each new axis's label, its effect on every feature per unit of z, and its correlation with
@@ -55,8 +57,8 @@ def meaningful_axes(codes: Array, surfaces: Surface) -> tuple[Array, list[dict[s
     features = shape_features(surfaces)
     effects = np.linalg.lstsq(codes, features - features.mean(axis=0))[0]  # (latents, features)
     named = min(codes.shape[1], len(FEATURES))
-    spreads = features.std(axis=0) + 1e-12
-    left, _, right = np.linalg.svd((effects / spreads)[:, :named])
+    stds = features.std(axis=0) + 1e-12
+    left, _, right = np.linalg.svd((effects / stds)[:, :named])
     spare = left[:, named:]
     moves = np.linalg.lstsq(codes, np.log(surfaces.vols).reshape(len(codes), -1))[0]
     order = np.linalg.eigh(spare.T @ moves @ moves.T @ spare)[1][:, ::-1]
@@ -69,6 +71,15 @@ def meaningful_axes(codes: Array, surfaces: Surface) -> tuple[Array, list[dict[s
             "effects": dict(zip(FEATURES, effect.tolist(), strict=True)),
         }
         if n < named:
-            axis |= {"label": FEATURES[n], "correlation": float(effect[n] / spreads[n])}
+            axis |= {"label": FEATURES[n], "correlation": float(effect[n] / stds[n])}
         axes.append(axis)
     return rotation, axes
+
+
+def with_named_axes(model: Model, rng: np.random.Generator) -> Model:
+    draws = rng.normal(size=(_DRAWS, model.latent_dims))
+    draws = np.vstack([draws, -draws])
+    rotation, model.axes = _rotation(draws, model.decode(draws))
+    code_map = model.autoencoder.code_map
+    code_map[:-1] = rotation.T @ code_map[:-1]
+    return model

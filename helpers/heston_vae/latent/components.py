@@ -6,7 +6,7 @@ from heston_vae.core.checks import Array
 
 
 def principal_components(rows: Array, most: int) -> tuple[Array, Array, Array]:
-    """The mean, up to `most` orthonormal directions (one per row), and the spread along each."""
+    """The mean, up to `most` orthonormal directions (one per row), and the standard deviation along each."""
     mean = rows.mean(axis=0)
     centred = rows - mean
     wide = len(rows) < rows.shape[1]
@@ -19,8 +19,8 @@ def principal_components(rows: Array, most: int) -> tuple[Array, Array, Array]:
     return mean, directions, lengths / np.sqrt(len(rows))
 
 
-def whitening(rows: Array, most: int, noise: float) -> tuple[Array, Array]:
-    """(matrix, shift) that turn rows into components of spread 1; those under `noise` stay small."""
-    mean, directions, spreads = principal_components(rows, most)
-    matrix = directions.T / np.hypot(spreads, noise)
-    return matrix, -mean @ matrix
+def whitening(rows: Array, most: int, noise: float) -> Array:
+    """The `affine` map that turns rows into components of variance 1; those under `noise` stay small."""
+    mean, directions, stds = principal_components(rows, most)
+    matrix = directions.T / np.hypot(stds, noise)
+    return np.vstack([matrix, -mean @ matrix])

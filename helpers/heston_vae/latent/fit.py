@@ -1,23 +1,26 @@
 """A model fitted to a surface, a batch of surfaces, or quotes."""
 
+from copy import copy
 from functools import cached_property
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from heston_vae.arbitrage_free.refine import carry_over, refine
+from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
 from heston_vae.core import checks
 from heston_vae.core.checks import Array
 from heston_vae.core.jit import each
 from heston_vae.core.progress import track
 from heston_vae.core.surface import Surface
 from heston_vae.core.target import as_targets
+from heston_vae.latent.decoder import SurfaceDecoder
 from heston_vae.latent.posterior import Posterior
-from heston_vae.latent.smooth.surface import SmoothSurface
 
 if TYPE_CHECKING:
     from heston_vae.core.quotes import Quotes
-    from heston_vae.latent.model import Model
 
 MAX_DRAWS = 10_000
 
@@ -33,10 +36,13 @@ class Fit:
     in_range: whether the target is something that the model knows; if not, `doubt` says why.
     """
 
-    def __init__(self, model: "Model", target: Any, noise: float | None = None) -> None:
+    def __init__(
+        self, model: SurfaceDecoder, target: "Surface | Quotes", noise: float | None = None
+    ) -> None:
         if noise is not None:
             noise = float(checks.within("noise, as a decimal vol,", noise, 0, 1))
         self.model, self.target = model, target
+        self._refinement: tuple[ArbitrageFreeSurface, ArbitrageFreeSurface] | None = None
         targets, self._batch_shape, self._point_shape = as_targets(target)
         guesses = model.encoder_guess(target)
 
@@ -84,7 +90,7 @@ class Fit:
             return Quotes(self.target.to_frame().query("vol > 0"))
         return self.target
 
-    def price(self, strike: Any, expiry: Any, call: Any = True) -> Array:
+    def price(self, strike: ArrayLike, expiry: ArrayLike, call: ArrayLike = True) -> Array:
         """European option prices in the quotes' currency. `expiry` is a date, or a number of days."""
         days = checks.positive("the days to expiry", self.quotes.days_until(expiry))
         strike, forward = checks.positive("strike", strike), self.quotes.forward(days)
@@ -100,10 +106,17 @@ class Fit:
         checks.affordable("the surfaces", (n, *self._batch_shape, self.model.grid.size))
         rng = np.random.default_rng(checks.random_seed(seed))
         codes = np.stack([posterior.draw(n, rng) for posterior in self._posteriors], axis=1)
-        return self.model.decode(codes.reshape(n, *self.z.shape))
+        surfaces: Any = self.model.decode(codes.reshape(n, *self.z.shape))
+        # After `refine`, each gets the adjustment that the mode got.
+        return carry_over(surfaces, *self._refinement) if self._refinement else surfaces
 
     def bands(
-        self, level: float = 0.9, *, at: tuple[Any, Any] | None = None, n: int = 200, seed: int = 0
+        self,
+        level: float = 0.9,
+        *,
+        at: tuple[ArrayLike, ArrayLike] | None = None,
+        n: int = 200,
+        seed: int = 0,
     ) -> tuple[Array, Array]:
         """Lower and upper vols that hold the true surface with probability `level`, point by point.
 
@@ -116,9 +129,9 @@ class Fit:
         low, middle, high = np.quantile(
             vols, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0, method="weibull"
         )
-        # Far from the training data, the model's error grows as the prior's spread does.
-        spreads = np.reshape([p.spread for p in self._posteriors], self._batch_shape)
-        own = NormalDist().inv_cdf((1 + level) / 2) * self.model.error * (middle.T * spreads.T).T
+        # Far from the training data, the model's error grows as the prior's scale does.
+        scales = np.reshape([p.prior_scale for p in self._posteriors], self._batch_shape)
+        own = NormalDist().inv_cdf((1 + level) / 2) * self.model.error * (middle.T * scales.T).T
         return middle - np.hypot(middle - low, own), middle + np.hypot(high - middle, own)
 
     def refine(self) -> "Fit":
@@ -127,28 +140,19 @@ class Fit:
         It is still smooth and free of arbitrage, so quotes that hold arbitrage cannot all be met.
         `z` and `in_range` stay those of the latent fit.
         """
-        return RefinedFit(self)
-
-
-class RefinedFit(Fit):
-    def __init__(self, fit: Fit) -> None:
-        from heston_vae.latent.smooth.refine import refine
-
-        start = fit.model.decode(fit.z)
-        if not isinstance(start, SmoothSurface) or start.batch_shape:
+        start = self.model.decode(self.z)
+        if not isinstance(start, ArbitrageFreeSurface) or start.batch_shape:
             raise ValueError(f"refine needs one target and an arbitrage-free model, got {start}")
-        vars(self).update(vars(fit))
-        self.doubt = fit.doubt and f"before refining, {fit.doubt.removeprefix('before refining, ')}"
-        self._start, target = start, self._posteriors[0].target
+        target = self._posteriors[0].target
         reached = target.days <= start.maturities[-1]
-        self.surface = refine(start, target.select(reached & target.known & (target.weight > 0)))
+        surface = refine(start, target.select(reached & target.known & (target.weight > 0)))
         vols = np.full(len(reached), np.nan)
-        vols[reached] = self.surface.at(target.days[reached], target.log_moneyness[reached])
-        self.vols, self.rmse = vols.reshape(self._point_shape), target.rmse(vols)
-        self.outside = (target.known & ~reached).reshape(self._point_shape)
+        vols[reached] = surface.at(target.days[reached], target.log_moneyness[reached])
 
-    def sample(self, n: int, seed: int = 0) -> Surface:
-        """The latent fit's posterior surfaces, each given the same adjustment as its mode."""
-        from heston_vae.latent.smooth.refine import carry_over
-
-        return carry_over(super().sample(n, seed), self._start, self.surface)
+        refined = copy(self)
+        refined.surface, refined._refinement = surface, (start, surface)
+        refined.vols, refined.rmse = vols.reshape(self._point_shape), target.rmse(vols)
+        refined.outside = (target.known & ~reached).reshape(self._point_shape)
+        if self.doubt and not self._refinement:
+            refined.doubt = f"before refining, {self.doubt}"
+        return refined

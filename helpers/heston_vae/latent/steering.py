@@ -1,8 +1,7 @@
 """Codes whose surfaces follow a given at-the-money vol."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from heston_vae.core import checks
 from heston_vae.core.checks import Array
@@ -11,7 +10,7 @@ from heston_vae.latent.model import Model
 from heston_vae.latent.walks import MAX_FRAMES
 
 
-def follow_vol(model: Model, start: Array, days: float, vols: Any) -> Array:
+def follow_vol(model: Model, start: Array, days: float, vols: ArrayLike) -> Array:
     """For each of `vols`, a code near `start` that has that at-the-money vol at `days`."""
     wanted = np.log(checks.positive("vols", vols)).ravel()
     checks.whole("the number of vols", len(wanted), 1, MAX_FRAMES)

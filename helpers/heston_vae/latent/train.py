@@ -1,41 +1,56 @@
 """`train`: checks what was asked for, makes targets of it, and hands them to an architecture."""
 
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from heston_vae.core import checks
+from heston_vae.core.checks import Mask
 from heston_vae.core.device import choose_device
 from heston_vae.core.grid import Grid
 from heston_vae.core.params import LIMITS, Box, Heston
+from heston_vae.core.quotes import Quotes
 from heston_vae.core.storage import PathLike
 from heston_vae.core.surface import Surface, interpolate
 from heston_vae.core.target import Target, as_targets
+from heston_vae.latent.arbitrage_free import WIDEST_REACH
+from heston_vae.latent.bridge import built
 from heston_vae.latent.checkpoint import Checkpoint
+from heston_vae.latent.loading import ARCHITECTURES
 from heston_vae.latent.model import Model
-from heston_vae.latent.smooth.model import WIDEST_REACH
+from heston_vae.latent.outliers import bad_cells
+from heston_vae.latent.train_arbitrage_free import train_arbitrage_free
 from heston_vae.latent.train_article import train_article
-from heston_vae.latent.train_smooth import train_smooth
-from heston_vae.latent.training import Options, one_thread, torch_problem
 from heston_vae.pricing.fourier import fourier_surface
+from heston_vae.vae.loop import TrainingConfig
+from heston_vae.vae.loss import Batch, elbo
+from heston_vae.vae.network import VAE, same_layers
+from heston_vae.vae.runtime import borrowed_torch, torch_problem
 
-ARCHITECTURES = ("arbitrage-free", "article")
 BOX_SURFACES = 4096
 MIN_SURFACES, MAX_SURFACES = 8, 50_000
 MAX_LATENTS = 32
-_MARGIN = 0.015
+_MARGIN = 0.015  # of a box's width
 
 
-@one_thread()
+@borrowed_torch()
 def train(
-    data: Any,
+    data: Box | Surface | Sequence[Surface] | Sequence[Quotes],
     seed: int = 0,
     *,
-    architecture: str = "arbitrage-free",
+    architecture: str | None = None,
     latent_dims: int | None = None,
     beta: float = 1.0,
     steps: int | None = None,
     grid: Grid | None = None,
+    network: Callable[[int, int, int], VAE] | None = None,
+    loss: Callable[[Batch], Tensor] = elbo,
+    optimiser: Callable[[list[nn.Parameter]], Optimizer] | None = None,
+    start: Model | None = None,
     device: str = "auto",
     progress: bool = True,
     checkpoint: PathLike | None = None,
@@ -44,54 +59,96 @@ def train(
 
     data: a `Box` of Heston parameters, a batch of surfaces (noise and holes allowed), or a list of
         `Quotes`, one per day.
-    architecture: "arbitrage-free", or "article" for the article's network.
+    architecture: what the decoder's outputs stand for: "arbitrage-free" (the default) or "article".
     latent_dims: by default 4; the number of free parameters for a box; 12 for quotes.
-    beta: the weight of the KL term. More gives smoother codes and looser fits.
+    beta: the weight of the KL term. More gives smoother codes and looser fits; 0 is a plain autoencoder.
     steps: optimiser steps, if not the architecture's own number.
     grid: where the model shows its surfaces; by default the data's, or the article's for a box.
         Its maturities must lie within the data's.
+    network: a function of (inputs, outputs, latent_dims) that returns a `VAE`.
+    loss: a function of a `Batch` that returns one number.
+    optimiser: a function of the weights that returns a torch optimiser. Its rate is warmed up and
+        then brought down to zero.
+    start: a model to go on from. It is not changed, and sets the architecture, latents and grid.
     checkpoint: where an interrupt leaves the best model so far, for a rerun in a new process to go on
         from. A rerun in the same process needs no file.
     """
-    checks.one_of("architecture", architecture, ARCHITECTURES)
-    if isinstance(data, Box) and not data.free:
-        raise ValueError(f"a box must have a parameter that varies, got {data}")
-    if isinstance(data, list | tuple) and data and all(isinstance(one, Surface) for one in data):
-        data = Surface.concatenate(data)
-    if latent_dims is None:
-        latent_dims = (
-            len(data.free) if isinstance(data, Box) else 4 if isinstance(data, Surface) else 12
-        )
-    options = Options(
-        checks.random_seed(seed),
-        checks.whole("latent_dims", latent_dims, 1, MAX_LATENTS),
-        float(checks.positive("beta", beta)),
-        None if steps is None else checks.whole("steps", steps, 10, 10**8),
-        choose_device(device, torch_problem),
-        progress,
+    if start is not None:
+        _check_start(start, network, architecture=architecture, latent_dims=latent_dims, grid=grid)
+        architecture, latent_dims, grid = start.architecture, start.latent_dims, start.grid
+    is_article = (
+        checks.one_of("architecture", architecture or "arbitrage-free", ARCHITECTURES) == "article"
     )
+    for name, function in {"loss": loss, "optimiser": optimiser or elbo}.items():
+        if not callable(function):
+            raise ValueError(f"{name} must be a function, got {type(function).__name__}")
     if grid is not None:
         checks.instance("grid", grid, Grid)
+    if isinstance(data, Box) and not data.free:
+        raise ValueError(f"a box must have a parameter that varies, got {data}")
+    config = TrainingConfig(
+        seed=checks.random_seed(seed),
+        latent_dims=checks.whole(
+            "latent_dims",
+            _usual_latents(data) if latent_dims is None else latent_dims,
+            1,
+            MAX_LATENTS,
+        ),
+        beta=float(checks.within("beta", beta, 0)),
+        steps=0 if steps is None else checks.whole("steps", steps, 10, 10**8),
+        device=choose_device(device, torch_problem),
+        progress=progress,
+        network=network,
+        loss=loss,
+        optimiser=optimiser,
+    )
     if isinstance(data, Box):
         grid = grid or Grid.article()
-        plain = architecture == "article"
         data = (
             fourier_surface(data.sample(BOX_SURFACES, seed), grid)
-            if plain
+            if is_article
             else _priced(data, grid, seed)
         )
+    examples, in_time_order = _examples(data)
+    examples, targets = _cleaned(examples)
+    if start is None:
+        grid = _supported_grid(grid, examples, targets)
 
-    targets, stopped = _targets(data), Checkpoint(checkpoint)
-    grid = _supported_grid(grid, data, targets)
-    model: Model
-    if architecture == "article":
-        checks.instance("data for the article's network", data, Surface)
-        model = train_article(_resampled(data, grid), options, stopped)
+    stopped = Checkpoint(checkpoint)
+    if is_article:
+        if not (isinstance(examples, Surface) and grid):
+            raise ValueError("data for the article's network must be a Box or surfaces, got quotes")
+        model = train_article(_resampled(examples, grid), start, config, stopped)
     else:
-        mask = _usually_known(data, grid) if isinstance(data, Surface) else None
-        model = train_smooth(targets, grid, mask, options, stopped)
-    model.settings |= options._asdict() | {"surfaces": len(targets)}
+        mask = (
+            _usually_known(examples, grid)
+            if isinstance(examples, Surface) and grid and not start
+            else None
+        )
+        model = train_arbitrage_free(targets, grid, mask, in_time_order, start, config, stopped)
+    recorded = ("seed", "latent_dims", "beta", "device", "progress")
+    model.settings |= {name: getattr(config, name) for name in recorded}
+    model.settings |= {"steps": config.steps or None, "surfaces": len(targets)}
     return stopped.finish(model)
+
+
+def _check_start(
+    start: Model, network: Callable[[int, int, int], VAE] | None, **given: object
+) -> None:
+    checks.instance("start", start, Model)
+    if network and not same_layers(
+        built(network, *start.sizes), deepcopy(start.autoencoder).network
+    ):
+        raise ValueError("network must have start's layers, or be left out")
+    for name, value in given.items():
+        if value is not None and value != getattr(start, name):
+            raise ValueError(f"{name} must be start's, {getattr(start, name)!r}, got {value!r}")
+
+
+def _usual_latents(data: object) -> int:
+    if isinstance(data, Box):
+        return len(data.free)
+    return 12 if isinstance(data, list | tuple) and data and isinstance(data[0], Quotes) else 4
 
 
 def _priced(box: Box, grid: Grid, seed: int) -> Surface:
@@ -119,19 +176,40 @@ def _priced(box: Box, grid: Grid, seed: int) -> Surface:
     return surfaces
 
 
-def _targets(data: Any) -> list[Target]:
-    if not isinstance(data, Surface | list | tuple):
+def _examples(data: Any) -> tuple[Surface | list[Quotes], bool]:
+    """One batch of surfaces or a list of quotes, and whether that is a history, oldest first."""
+    if isinstance(data, list | tuple) and data and all(isinstance(one, Surface) for one in data):
+        data = Surface.concatenate(data)
+    is_quotes = isinstance(data, list | tuple) and all(isinstance(one, Quotes) for one in data)
+    if not (is_quotes or isinstance(data, Surface)):
         raise ValueError(
-            f"data must be a Box, a batch of surfaces or a list of Quotes, got {type(data).__name__}"
+            f"data must be a Box, a batch of surfaces or a list of Quotes, got {data!r:.80}"
         )
-    count = data.vols.size // data.grid.size if isinstance(data, Surface) else len(data)
+    count = len(data) if is_quotes else data.vols.size // data.grid.size
     checks.whole("the number of surfaces in data", count, MIN_SURFACES, MAX_SURFACES)
-    parts = [data] if isinstance(data, Surface) else data
-    targets = [target for part in parts for target in as_targets(part)[0]]
-    return [target.select(np.abs(target.distance) < WIDEST_REACH[1]) for target in targets]
+    if is_quotes and all(one.date for one in data):
+        return sorted(data, key=lambda one: one.date), True
+    return list(data) if is_quotes else data, False
 
 
-def _supported_grid(grid: Grid | None, data: Any, targets: list[Target]) -> Any:
+def _cleaned(examples: Surface | list[Quotes]) -> tuple[Surface | list[Quotes], list[Target]]:
+    """The examples and their targets, without bad cells, holes and strikes beyond any model's reach."""
+    if isinstance(examples, Surface):
+        targets = as_targets(examples)[0]
+        bad = bad_cells(targets, [f"surface {n}" for n in range(len(targets))])
+        left_out = np.reshape(bad, (-1, *examples.grid.shape))
+        vols = np.where(left_out, np.nan, examples.vols.reshape(left_out.shape))
+        examples = Surface(examples.grid, vols[~left_out.all(axis=(1, 2))])
+    else:
+        targets = [as_targets(quotes)[0][0] for quotes in examples]
+        bad = bad_cells(
+            targets, [f"the quotes of {one.date or f'index {n}'}" for n, one in enumerate(examples)]
+        )
+    kept = [(np.abs(t.distance) < WIDEST_REACH) & ~b for t, b in zip(targets, bad, strict=True)]
+    return examples, [t.select(rows) for t, rows in zip(targets, kept, strict=True) if rows.any()]
+
+
+def _supported_grid(grid: Grid | None, data: object, targets: list[Target]) -> Grid | None:
     """A grid on which no maturity has to be invented; None leaves the choice to the architecture."""
     first = min(target.days.min() for target in targets)
     last = max(target.days.max() for target in targets)
@@ -144,7 +222,7 @@ def _supported_grid(grid: Grid | None, data: Any, targets: list[Target]) -> Any:
     return grid
 
 
-def _within_strikes(data: Surface, grid: Grid) -> Any:
+def _within_strikes(data: Surface, grid: Grid) -> Mask:
     low, high = data.grid.log_moneyness[[0, -1]]
     return (grid.log_moneyness >= low) & (grid.log_moneyness <= high)
 
@@ -158,7 +236,7 @@ def _resampled(data: Surface, grid: Grid) -> Surface:
     return Surface(grid, vols)
 
 
-def _usually_known(data: Surface, grid: Grid) -> Any:
+def _usually_known(data: Surface, grid: Grid) -> Mask:
     """The points of `grid` at which most of the data has a vol."""
     known = np.mean(data.vols.reshape(-1, *data.grid.shape) > 0, axis=0)
     share = interpolate(data.grid, known, *grid.points()).reshape(grid.shape)

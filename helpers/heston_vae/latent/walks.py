@@ -1,8 +1,7 @@
 """Paths through latent space, each an array of shape (frames, latent_dims)."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from heston_vae.core import checks
 from heston_vae.core.checks import Array
@@ -11,14 +10,11 @@ MAX_FRAMES = 10_000
 
 
 def _gaussian_steps(steps: int, latent_dims: int, seed: int) -> Array:
-    import torch
-
-    from heston_vae.returns.random_walk import GaussianRandomWalk
-
-    walk = GaussianRandomWalk(checks.whole("steps", steps, 1, MAX_FRAMES) + 1, step_size=1.0)
-    with torch.random.fork_rng(devices=[]):  # leaves the caller's own generator as it was
-        torch.default_generator.manual_seed(checks.random_seed(seed))
-        return walk.sample((checks.whole("latent_dims", latent_dims, 1, 64),)).diff().numpy().T
+    shape = (
+        checks.whole("steps", steps, 1, MAX_FRAMES),
+        checks.whole("latent_dims", latent_dims, 1, 64),
+    )
+    return np.random.default_rng(checks.random_seed(seed)).normal(size=shape)
 
 
 def random_walk(latent_dims: int, steps: int = 500, step_size: float = 0.2, seed: int = 0) -> Array:
@@ -49,7 +45,7 @@ def typical_walk(
     return np.fft.ifft(np.fft.fft(noise, axis=0) * gain[:, None], axis=0).real
 
 
-def morph(stops: Any, steps: int = 30) -> Array:
+def morph(stops: ArrayLike, steps: int = 30) -> Array:
     """A closed loop that eases from each code in `stops` to the next, in `steps` frames each."""
     stops = np.atleast_2d(checks.within("stops", stops))
     steps = checks.whole("steps", steps, 1, MAX_FRAMES // len(stops))

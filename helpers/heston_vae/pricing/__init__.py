@@ -1,1 +1,1 @@
-"""Heston prices by Monte Carlo and by Fourier inversion, and calibration."""
+"""Parametric models: Monte Carlo and Fourier prices, and calibration."""

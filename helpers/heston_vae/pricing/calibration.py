@@ -3,21 +3,25 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from heston_vae.core import black
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Indices
 from heston_vae.core.grid import DAYS_PER_YEAR
 from heston_vae.core.jit import each, kernel
 from heston_vae.core.least_squares import Linearised, damped_step, minimise
 from heston_vae.core.params import NAMES, Heston, parameter_range
 from heston_vae.core.progress import track
+from heston_vae.core.surface import Surface
 from heston_vae.core.target import Target, as_targets
 from heston_vae.pricing.cumulant import cumulant, cumulant_gradient, outline
 from heston_vae.pricing.fourier import smile_order
 from heston_vae.pricing.quadrature import price_smiles
+
+if TYPE_CHECKING:
+    from heston_vae.core.quotes import Quotes
 
 BOUNDS = {
     "v0": (1e-6, 25.0),
@@ -35,11 +39,11 @@ class Calibration:
 
     params: Heston
     vols: Array = field(repr=False)
-    rmse: Any
+    rmse: float | Array
 
 
 @kernel
-def _vols_and_jacobian(row: Array, years: Array, ends: Any, k: Array) -> tuple[Array, Array]:
+def _vols_and_jacobian(row: Array, years: Array, ends: Indices, k: Array) -> tuple[Array, Array]:
     rows, out = np.empty((len(years), 5)), np.empty((len(k), 6))
     for smile in range(len(years)):
         rows[smile] = row
@@ -117,7 +121,7 @@ def _calibrate_one(target: Target, low: Array, high: Array) -> tuple[Array, Arra
 
 
 def calibrate(
-    target: Any,
+    target: "Surface | Quotes",
     fixed: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[float, float]] | None = None,
 ) -> Calibration:

@@ -6,12 +6,13 @@ the integrand dies quickly (sinh-acceleration: Boyarchenko and Levendorskii, 201
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from heston_vae.core import simd
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Complexes
 from heston_vae.core.jit import inline
 
 _CANDIDATES = 16
@@ -24,6 +25,10 @@ class Crossing(NamedTuple):
     room: float  # how far that point can move before the integrand changes much
 
 
+# (parameters, years, z, out) writes log E[S^z] to `out`.
+Cumulant = Callable[[Array, float, Complexes, Complexes], None]
+
+
 @inline
 def _between(near: float, far: float, place: float) -> float:
     """A point of (near, far). Even steps in `place` crowd towards both ends."""
@@ -32,7 +37,7 @@ def _between(near: float, far: float, place: float) -> float:
 
 @inline
 def find_crossing(
-    cumulant: Any, row: Array, years: float, k: float, near: float, far: float, lean: bool
+    cumulant: Cumulant, row: Array, years: float, k: float, near: float, far: float, lean: bool
 ) -> Crossing:
     """Zoom in on the saddle point between a pole, `near`, and the next singularity, `far`."""
     z, values = np.empty(_CANDIDATES, np.complex128), np.empty(_CANDIDATES, np.complex128)

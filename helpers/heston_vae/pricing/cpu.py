@@ -1,12 +1,10 @@
 """The Monte Carlo launch for the CPU: loops over paths, innermost, which LLVM vectorises."""
 
-from typing import Any
-
 import numpy as np
 from numpy import float32
 
 from heston_vae.core import simd
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Singles
 from heston_vae.core.jit import inline, kernel
 from heston_vae.pricing import bins, scheme
 from heston_vae.pricing.plan import LEG, Plan
@@ -16,7 +14,9 @@ BLOCKS = 8  # blocks of lanes that visit a set's totals while those are in cache
 
 
 @inline
-def _draw_leg(seed: int, first_path: int, start: int, stop: int, euler: bool, shocks: Any) -> None:
+def _draw_leg(
+    seed: int, first_path: int, start: int, stop: int, euler: bool, shocks: Singles
+) -> None:
     """Fill in draws start to stop, each in row draw % LEG."""
     for block in range(len(shocks)):
         for quartet in range((start + 3) // 4, (stop + 3) // 4):
@@ -30,7 +30,13 @@ def _draw_leg(seed: int, first_path: int, start: int, stop: int, euler: bool, sh
 
 @inline
 def _advance(
-    dynamics: Any, length: Any, shocks: Any, start: int, stop: int, euler: bool, state: Any
+    dynamics: Singles,
+    length: float32,
+    shocks: Singles,
+    start: int,
+    stop: int,
+    euler: bool,
+    state: Singles,
 ) -> None:
     """Take each block's variance, I and M through one leg."""
     process = dynamics[1], dynamics[2], dynamics[3]
@@ -59,7 +65,9 @@ def _advance(
 
 
 @inline
-def _settle(plan: Plan, rho: Any, state: Any, shocks: Any, paths: int, totals: Array) -> None:
+def _settle(
+    plan: Plan, rho: float32, state: Singles, shocks: Singles, paths: int, totals: Array
+) -> None:
     """Add the spots at one maturity to one set's totals."""
     returns, keys = np.empty(LANES, float32), np.empty(LANES, np.uint32)
     table, edges, crowded = plan.table, plan.edges, plan.crowded
@@ -81,7 +89,7 @@ def _settle(plan: Plan, rho: Any, state: Any, shocks: Any, paths: int, totals: A
 
 
 @inline
-def _tally(totals: Array, row: int, spot_return: Any) -> None:
+def _tally(totals: Array, row: int, spot_return: float32) -> None:
     value = np.float64(spot_return)
     simd.add_to_row(totals, row, (1.0, value, value * value, 0.0))
 

@@ -5,12 +5,13 @@ maturity it bins them in shared memory, a set at a time, and adds the bins to fl
 """
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba import cuda, float32, float64
 
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Indices, Singles
 from heston_vae.core.grid import Grid
 from heston_vae.pricing import bins, scheme
 from heston_vae.pricing.plan import Plan, euler_steps, make_plan
@@ -21,8 +22,15 @@ PATHS = 4  # per thread: spreads the cost of emptying the shared bins
 
 @cuda.jit(device=True)
 def _advance(
-    seed: Any, path: Any, start: Any, stop: Any, euler: Any, process: Any, terms: Any, variance: Any
-) -> Any:
+    seed: int,
+    path: int,
+    start: int,
+    stop: int,
+    euler: bool,
+    process: scheme.Process,
+    terms: scheme.Terms,
+    variance: np.float32,
+) -> scheme.State:
     """One path's variance after a leg, and the leg's part of I and of M."""
     now = variance, float32(0), float32(0)
     for quartet in range(start // 4, (stop + 3) // 4):
@@ -41,7 +49,7 @@ def _advance(
 
 
 @cuda.jit(device=True)
-def _empty_into(totals: Any, shared: Any) -> None:
+def _empty_into(totals: Array, shared: Array) -> None:
     cuda.syncthreads()
     for cell in range(cuda.threadIdx.x, len(totals), cuda.blockDim.x):
         if shared[cell] != 0:
@@ -50,21 +58,21 @@ def _empty_into(totals: Any, shared: Any) -> None:
     cuda.syncthreads()
 
 
-def block_function(euler: bool) -> Any:
+def block_function(euler: bool) -> Callable[..., None]:
     """Each scheme is compiled alone: with both in its loop, paths would not stay in registers."""
 
     def simulate_block(
-        seed: Any,
-        dynamics: Any,
-        first_set: Any,
-        rho: Any,
-        legs: Any,
-        lengths: Any,
-        table: Any,
-        edges: Any,
-        first_path: Any,
-        paths: Any,
-        totals: Any,
+        seed: int,
+        dynamics: Singles,
+        first_set: Indices,
+        rho: Singles,
+        legs: Indices,
+        lengths: Singles,
+        table: Indices,
+        edges: Indices,
+        first_path: int,
+        paths: int,
+        totals: Array,
     ) -> None:
         """`totals` is (sets, maturities, 3 × bins). Threads past the last path run, but add nothing."""
         shared = cuda.shared.array(0, float64)

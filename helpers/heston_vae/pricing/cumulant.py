@@ -10,10 +10,9 @@ Written this way nothing cancels as sigma or kappa goes to zero. A parameter row
 """
 
 import math
-from typing import Any
 
 from heston_vae.core import simd
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Complexes
 from heston_vae.core.jit import inline
 from heston_vae.core.simd import reciprocal, scaled, squared_modulus
 
@@ -27,7 +26,9 @@ def unpack(row: Array) -> tuple[float, float, float, float, float]:
 
 
 @inline
-def _terms(params: Any, years: float, z: complex) -> Any:
+def _terms(
+    params: tuple[float, float, float, float, float], years: float, z: complex
+) -> tuple[complex, ...]:
     """q, d, E, r, w, 1 / G and log(G) / w."""
     _, kappa, _, sigma, rho = params
     q, b = z * (z - 1.0), kappa - scaled(z, rho * sigma)
@@ -42,21 +43,29 @@ def _terms(params: Any, years: float, z: complex) -> Any:
 
 
 @inline
-def cumulant_at(params: Any, years: float, z: complex) -> complex:
+def cumulant_at(
+    params: tuple[float, float, float, float, float], years: float, z: complex
+) -> complex:
     v0, kappa, theta, _, _ = params
     q, _, e, r, _, inverse, log_ratio = _terms(params, years, z)
     return scaled(q * e * inverse, 0.5 * v0) + scaled(r * (years - e * log_ratio), kappa * theta)
 
 
 @inline
-def cumulant(row: Array, years: float, z: Any, out: Any) -> None:
+def cumulant(row: Array, years: float, z: Complexes, out: Complexes) -> None:
     params = unpack(row)
     for n in range(len(z)):
         out[n] = cumulant_at(params, years, z[n])
 
 
 @inline
-def _change(params: Any, years: float, terms: Any, along_b: float, along_square: float) -> complex:
+def _change(
+    params: tuple[float, float, float, float, float],
+    years: float,
+    terms: tuple[complex, ...],
+    along_b: float,
+    along_square: float,
+) -> complex:
     """The derivative of the cumulant when b and sigma² move by the given amounts."""
     v0, kappa, theta, sigma, _ = params
     q, d, e, r, w, inverse, log_ratio = terms
@@ -75,7 +84,7 @@ def _change(params: Any, years: float, terms: Any, along_b: float, along_square:
 
 
 @inline
-def cumulant_gradient(row: Array, years: float, z: Any, out: Any) -> None:
+def cumulant_gradient(row: Array, years: float, z: Complexes, out: Complexes) -> None:
     """Derivatives by the five parameters, in the rows of `out`."""
     params = _, kappa, theta, sigma, rho = unpack(row)
     for n in range(len(z)):
@@ -90,18 +99,20 @@ def cumulant_gradient(row: Array, years: float, z: Any, out: Any) -> None:
 
 
 @inline
-def _explosion_time(params: Any, power: float) -> float:
+def _explosion_time(params: tuple[float, float, float, float, float], power: float) -> float:
     """When E[S^power] becomes infinite (Andersen and Piterbarg, 2007)."""
     _, kappa, _, sigma, rho = params
-    b, spread = kappa - rho * sigma * power, sigma * sigma * power * (power - 1)
-    d = math.sqrt(abs(b * b - spread))
-    if b * b < spread:
+    b, curvature = kappa - rho * sigma * power, sigma * sigma * power * (power - 1)
+    d = math.sqrt(abs(b * b - curvature))
+    if b * b < curvature:
         return 2 * simd.atan2(d, -b) / d
-    return math.inf if b >= 0 else math.log1p(2 * d * (d - b) / spread) / d
+    return math.inf if b >= 0 else math.log1p(2 * d * (d - b) / curvature) / d
 
 
 @inline
-def _strip_edge(params: Any, years: float, pole: float, direction: float) -> float:
+def _strip_edge(
+    params: tuple[float, float, float, float, float], years: float, pole: float, direction: float
+) -> float:
     near, far = 1 / _WIDEST_STRIP, _WIDEST_STRIP
     for _ in range(26):
         middle = math.sqrt(near * far)

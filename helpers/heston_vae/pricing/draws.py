@@ -5,7 +5,6 @@ The generator is Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011).
 """
 
 import math
-from typing import Any
 
 from numpy import float32, int32, uint32, uint64
 
@@ -21,10 +20,11 @@ _LN2, _LOG2E = float32(math.log(2)), float32(1 / math.log(2))
 _ROUNDER = float32(1.5 * 2**23)
 _SQRT_HALF_BITS = 0x3F3504F3
 ZERO, ONE = float32(0), float32(1)
+Words = tuple[uint64, uint64, uint64, uint64]  # of 32 bits each
 
 
 @inline
-def _philox_round(words: Any, seed: Any, number: int) -> Any:
+def _philox_round(words: Words, seed: uint64, number: int) -> Words:
     a, b, c, d = words
     first, second = a * uint64(0xD2511F53), c * uint64(0xCD9E8D57)
     low_key = (seed + uint64(number * 0x9E3779B9)) & _LOW
@@ -38,7 +38,7 @@ def _philox_round(words: Any, seed: Any, number: int) -> Any:
 
 
 @inline
-def philox(seed: Any, path: Any, counter: Any) -> Any:
+def philox(seed: uint64, path: uint64, counter: uint64) -> Words:
     """Four random 32-bit words from three uint64 values."""
     words = (path & _LOW, path >> _HALF, counter & _LOW, counter >> _HALF)
     for number in range(10):
@@ -47,7 +47,7 @@ def philox(seed: Any, path: Any, counter: Any) -> Any:
 
 
 @inline
-def expm1(x: Any) -> Any:
+def expm1(x: float32) -> float32:
     """exp(x) - 1 in float32, with x clipped to ±40."""
     x = min(max(float32(x), float32(-40)), float32(40))
     shifted = x * _LOG2E + _ROUNDER
@@ -57,7 +57,7 @@ def expm1(x: Any) -> Any:
 
 
 @inline
-def _log(x: Any) -> Any:
+def _log(x: float32) -> float32:
     bits = float32(x).view(int32)
     power = int32(int32(bits - _SQRT_HALF_BITS) >> 23)
     mantissa = int32(bits - (power << 23)).view(float32)
@@ -66,12 +66,12 @@ def _log(x: Any) -> Any:
 
 
 @inline
-def _uniform(word: Any) -> Any:
+def _uniform(word: uint64) -> float32:
     return (float32(uint32(word)) + float32(0.5)) * float32(2.0**-32)
 
 
 @inline
-def _box_muller(first: Any, second: Any) -> Any:
+def _box_muller(first: uint64, second: uint64) -> tuple[float32, ...]:
     radius = math.sqrt(float32(-2) * _log(_uniform(first)))
     # The word's high bits give an angle in a half turn, and its lowest bit picks the half.
     angle = float32(int32(second)) * float32(math.pi / 2**32)
@@ -81,13 +81,13 @@ def _box_muller(first: Any, second: Any) -> Any:
 
 
 @inline
-def four_normals(seed: Any, path: int, counter: int) -> Any:
+def four_normals(seed: uint64, path: int, counter: int) -> tuple[float32, ...]:
     a, b, c, d = philox(uint64(seed), uint64(path), uint64(counter))
     return _box_muller(a, b) + _box_muller(c, d)
 
 
 @inline
-def normals_and_uniforms(seed: Any, path: int, counter: int) -> Any:
+def normals_and_uniforms(seed: uint64, path: int, counter: int) -> tuple[float32, ...]:
     """A normal, a uniform, a normal and a uniform."""
     a, b, c, d = philox(uint64(seed), uint64(path), uint64(counter))
     first, second = _box_muller(a, b)

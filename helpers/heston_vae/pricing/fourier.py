@@ -1,11 +1,10 @@
 """Exact Heston prices and surfaces."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from heston_vae.core import black, checks
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Indices, Mask
 from heston_vae.core.grid import DAYS_PER_YEAR, MAX_DAYS, Grid
 from heston_vae.core.implied import contract_terms
 from heston_vae.core.jit import in_chunks, kernel
@@ -19,13 +18,13 @@ _SMILES_PER_CHUNK = 256
 
 
 @kernel
-def _log_shares(rows: Array, years: Array, ends: Any, k: Array) -> Array:
+def _log_shares(rows: Array, years: Array, ends: Indices, k: Array) -> Array:
     out = np.empty((len(k), 1))
     price_smiles(cumulant, no_gradient, outline, rows, years, ends, k, out)
     return out.ravel()
 
 
-def _has_variance(rows: Array) -> Any:
+def _has_variance(rows: Array) -> Mask:
     return rows[:, 0] + rows[:, 1] * rows[:, 2] > 0
 
 
@@ -58,7 +57,7 @@ def fourier_surface(params: Heston, grid: Grid) -> Surface:
     return Surface(grid, vols.reshape(params.shape + grid.shape), settings=settings)
 
 
-def smile_order(k: Array, *keys: Any) -> tuple[Any, Any]:
+def smile_order(k: Array, *keys: Array) -> tuple[Indices, Indices]:
     """An order that groups points with equal keys and sorts each group by k; and the groups' ends."""
     order = np.lexsort((k, *keys))
     changes = np.any([np.diff(key[order]) != 0 for key in keys], axis=0)
@@ -67,13 +66,13 @@ def smile_order(k: Array, *keys: Any) -> tuple[Any, Any]:
 
 def price(
     params: Heston,
-    strike: Any,
-    years: Any,
-    spot: Any = 1.0,
-    rate: Any = 0.0,
-    dividend: Any = 0.0,
-    call: Any = True,
-) -> Any:
+    strike: ArrayLike,
+    years: ArrayLike,
+    spot: ArrayLike = 1.0,
+    rate: ArrayLike = 0.0,
+    dividend: ArrayLike = 0.0,
+    call: ArrayLike = True,
+) -> Array:
     """European option prices. The terms broadcast; a batch of parameters adds a leading axis.
 
     >>> params = Heston(v0=0.04, kappa=1.5, theta=0.04, sigma=0.3, rho=-0.7)

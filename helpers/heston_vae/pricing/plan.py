@@ -1,11 +1,12 @@
 """A simulation as the kernels read it: which steps to take, and where to stop and price."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy import float32
+from numpy.typing import NDArray
 
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Indices, Singles
 from heston_vae.core.grid import DAYS_PER_YEAR, Grid
 from heston_vae.pricing import bins
 
@@ -21,24 +22,24 @@ class Steps(NamedTuple):
 
     euler: bool
     per_year: float
-    legs: Any  # (legs, 3): first draw, last draw + 1, and the maturity that ends there or -1
-    lengths: Any  # (legs,): of one step
+    legs: Indices  # (legs, 3): first draw, last draw + 1, and the maturity that ends there or -1
+    lengths: Singles  # (legs,): of one step
 
 
 class Plan(NamedTuple):
     seed: int
     euler: bool
-    dynamics: Any  # (distinct variance processes, 4): v0, kappa, theta, sigma
-    first_set: Any  # process d drives sets first_set[d] to first_set[d + 1]
-    rho: Any  # (sets,)
-    legs: Any  # these two are those of `Steps`
-    lengths: Any
-    table: Any  # the next three find a spot's strike bin: see `bins`
-    edges: Any
+    dynamics: Singles  # (distinct variance processes, 4): v0, kappa, theta, sigma
+    first_set: Indices  # process d drives sets first_set[d] to first_set[d + 1]
+    rho: Singles  # (sets,)
+    legs: Indices  # these two are those of `Steps`
+    lengths: Singles
+    table: NDArray[np.uint32]  # the next three find a spot's strike bin: see `bins`
+    edges: NDArray[np.uint32]
     crowded: bool
 
 
-def _legs(expiries: Any) -> Any:
+def _legs(expiries: Indices) -> Indices:
     """A leg ends at each expiry, counted in draws, and at every multiple of `LEG`."""
     ends = np.union1d(expiries, np.arange(LEG, expiries[-1], LEG))
     maturity = np.where(np.isin(ends, expiries), np.searchsorted(expiries, ends), -1)

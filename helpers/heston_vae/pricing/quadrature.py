@@ -14,15 +14,16 @@ A model is three compiled parts, each given its parameter row and the years to e
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from heston_vae.core import simd
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Complexes, Indices
 from heston_vae.core.jit import inline, reduction
 from heston_vae.pricing import contour
-from heston_vae.pricing.contour import Crossing
+from heston_vae.pricing.contour import Crossing, Cumulant
 
 TOLERANCE = 1e-11  # on a price's relative error, per unit of |log price|
 LAST_TOLERANCE = 1e-7  # for the rare price that rounding keeps from the first
@@ -34,21 +35,21 @@ _ATTEMPTS = 6
 class Work(NamedTuple):
     """Complex arrays with an entry per node."""
 
-    z: Any
-    weights: Any
-    logs: Any  # of the integrand, less its peak
-    terms: Any
+    z: Complexes
+    weights: Complexes
+    logs: Complexes  # of the integrand, less its peak
+    terms: Complexes
 
 
 @inline
-def no_gradient(row: Array, years: float, z: Any, out: Any) -> None:
+def no_gradient(row: Array, years: float, z: Complexes, out: Complexes) -> None:
     """For prices alone."""
 
 
 @inline
 def _choose_crossing(
-    cumulant: Any, row: Array, years: float, k: float, shape: Any, lean: bool
-) -> Any:
+    cumulant: Cumulant, row: Array, years: float, k: float, shape: tuple[float, ...], lean: bool
+) -> tuple[float, ...]:
     pole, edge = (0.0, shape[0]) if k < 0 else (1.0, shape[1])
     outer = Crossing(pole, math.inf, 0.0)
     if abs(edge - pole) > 1e-6:
@@ -62,12 +63,12 @@ def _choose_crossing(
 
 @inline
 def _lay_nodes(
-    cumulant: Any,
+    cumulant: Cumulant,
     row: Array,
     years: float,
     k: float,
-    shape: Any,
-    crossing: Any,
+    shape: tuple[float, ...],
+    crossing: Crossing,
     attempt: int,
     work: Work,
 ) -> tuple[int, float]:
@@ -106,7 +107,7 @@ def _terms_at(shift: float, power: float, work: Work, count: int) -> None:
 
 
 @reduction
-def _sums(terms: Any, count: int) -> tuple[float, float, float]:
+def _sums(terms: Complexes, count: int) -> tuple[float, float, float]:
     """The integral, its change on dropping every other node, and the size of its terms."""
     total = change = size = 0.0
     for n in range(count):
@@ -118,7 +119,7 @@ def _sums(terms: Any, count: int) -> tuple[float, float, float]:
 
 
 @reduction
-def _weighted_sum(terms: Any, factors: Any, index: int, count: int) -> float:
+def _weighted_sum(terms: Complexes, factors: Complexes, index: int, count: int) -> float:
     total = 0.0
     for n in range(count):
         total += (terms[n] * factors[index, n]).real
@@ -132,7 +133,7 @@ def _price_run(
     peak: float,
     count: int,
     work: Work,
-    factors: Any,
+    factors: Complexes,
     tolerance: float,
     out: Array,
 ) -> int:
@@ -158,12 +159,12 @@ def _price_run(
 
 @inline
 def price_smiles(
-    cumulant: Any,
-    gradient: Any,
-    outline: Any,
+    cumulant: Cumulant,
+    gradient: Cumulant,
+    outline: Callable[[Array, float], tuple[float, ...]],
     rows: Array,
     years: Array,
-    ends: Any,
+    ends: Indices,
     k: Array,
     out: Array,
 ) -> None:

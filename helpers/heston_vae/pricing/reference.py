@@ -1,7 +1,6 @@
 """QuantLib's Heston prices: the outside check that notebooks, tests and benchmarks share."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import QuantLib as ql
@@ -16,7 +15,7 @@ SMALLEST_PRICE = 1e-11  # QuantLib's error is absolute, so smaller prices give n
 _NEARLY_ZERO = 1e-8  # QuantLib refuses a parameter of zero
 
 
-def quantlib_model(params: Heston) -> Any:
+def quantlib_model(params: Heston) -> ql.HestonModel:
     """With spot 1 and zero rates."""
     values = params.rows()[0]
     values[:4] = np.maximum(values[:4], _NEARLY_ZERO)
@@ -27,7 +26,7 @@ def quantlib_model(params: Heston) -> Any:
     return ql.HestonModel(ql.HestonProcess(curve, curve, spot, *values))
 
 
-def quantlib_options(grid: Grid) -> list[Any]:
+def quantlib_options(grid: Grid) -> list[ql.VanillaOption]:
     """The out-of-the-money option at each point of a grid of whole days."""
     today = ql.Settings.instance().evaluationDate
     return [
@@ -41,8 +40,8 @@ def quantlib_options(grid: Grid) -> list[Any]:
 
 def quantlib_prices(
     params: Heston,
-    options: list[Any],
-    engine: Callable[[Any], Any] = ql.ExponentialFittingHestonEngine,
+    options: list[ql.VanillaOption],
+    engine: Callable[[ql.HestonModel], ql.PricingEngine] = ql.ExponentialFittingHestonEngine,
 ) -> Array:
     pricer = engine(quantlib_model(params))
     for option in options:
@@ -50,7 +49,7 @@ def quantlib_prices(
     return np.array([option.NPV() for option in options])
 
 
-def accurate_engine(model: Any) -> Any:
+def accurate_engine(model: ql.HestonModel) -> ql.PricingEngine:
     """Slow, but right at the box's corners, where the default contour is off by whole vol points."""
     integration = ql.FourierIntegration.gaussLaguerre(192)
     return ql.AnalyticHestonEngine(model, ql.AnalyticHestonEngine.AngledContour, integration)

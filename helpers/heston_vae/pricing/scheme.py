@@ -10,7 +10,6 @@ step of the quadratic scheme.
 """
 
 import math
-from typing import Any
 
 from numpy import float32
 
@@ -21,9 +20,13 @@ from heston_vae.pricing.draws import ONE, ZERO
 _HALF, _TWO, _THREE = float32(0.5), float32(2), float32(3)
 _TINY = float32(1e-30)
 
+State = tuple[float32, float32, float32]  # v, I and M
+Process = tuple[float32, float32, float32]  # kappa, theta and sigma
+Terms = tuple[float32, ...]
+
 
 @inline
-def shocks(seed: int, path: int, quartet: int, euler: bool) -> Any:
+def shocks(seed: int, path: int, quartet: int, euler: bool) -> tuple[float32, ...]:
     """The variance's draws 4 × quartet to 4 × quartet + 3."""
     if euler:
         return draws.four_normals(seed, path, quartet + 1)
@@ -31,13 +34,13 @@ def shocks(seed: int, path: int, quartet: int, euler: bool) -> Any:
 
 
 @inline
-def spot_shock(seed: int, path: int) -> Any:
+def spot_shock(seed: int, path: int) -> float32:
     """Z. Maturities share it, which keeps the noise in a surface smooth."""
     return draws.four_normals(seed, path, 0)[0]
 
 
 @inline
-def euler_step(state: Any, process: Any, shock: Any) -> Any:
+def euler_step(state: State, process: Process, shock: float32) -> State:
     """The next (v, I, M) by full truncation, under (kappa, theta, sigma) in units of one step."""
     variance, integral, martingale = state
     kappa, theta, sigma = process
@@ -48,7 +51,7 @@ def euler_step(state: Any, process: Any, shock: Any) -> Any:
 
 
 @inline
-def quadratic_terms(process: Any, length: Any) -> Any:
+def quadratic_terms(process: Process, length: float32) -> Terms:
     """What `quadratic_step` needs to know of a process, for steps of one length."""
     kappa, theta, sigma = process
     reversion = max(kappa * length, float32(1e-9))
@@ -60,7 +63,7 @@ def quadratic_terms(process: Any, length: Any) -> Any:
 
 
 @inline
-def quadratic_step(state: Any, terms: Any, normal: Any, uniform: Any) -> Any:
+def quadratic_step(state: State, terms: Terms, normal: float32, uniform: float32) -> State:
     """The next (v, I, M), with v drawn as a squared normal of the right mean and variance.
 
     This is Andersen's quadratic step, whose bias falls with the square of its length. Where v is too
@@ -87,7 +90,7 @@ def quadratic_step(state: Any, terms: Any, normal: Any, uniform: Any) -> Any:
 
 
 @inline
-def spot_return(integral: Any, martingale: Any, rho: Any, shock: Any) -> Any:
+def spot_return(integral: float32, martingale: float32, rho: float32, shock: float32) -> float32:
     """S - 1, which keeps more digits near the forward than S does."""
     independent = math.sqrt(integral) * math.sqrt((ONE - rho) * (ONE + rho)) * shock
     return draws.expm1(rho * martingale - _HALF * integral + independent)

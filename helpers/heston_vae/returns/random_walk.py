@@ -1,6 +1,6 @@
 """The Gaussian random walk, as a torch distribution."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -26,16 +26,17 @@ class GaussianRandomWalk(Distribution):
     support = constraints.real_vector
     has_rsample = True
 
-    def __init__(self, length: int, step_size: Any, validate_args: bool | None = None) -> None:
+    def __init__(
+        self, length: int, step_size: Tensor | float, validate_args: bool | None = None
+    ) -> None:
         self.length = checks.whole("length", length, 1, MAX_LENGTH)
-        is_float_tensor = isinstance(step_size, Tensor) and step_size.is_floating_point()
-        self.step_size = (
-            step_size if is_float_tensor else torch.tensor(checks.positive("step_size", step_size))
-        )
+        if not (isinstance(step_size, Tensor) and step_size.is_floating_point()):
+            step_size = torch.tensor(checks.positive("step_size", step_size))
+        self.step_size = step_size
         super().__init__(self.step_size.shape, torch.Size([self.length]), validate_args)
         self._step = Normal(0.0, self.step_size[..., None], validate_args=False)
 
-    def expand(self, batch_shape: Any, _instance: Any = None) -> "GaussianRandomWalk":
+    def expand(self, batch_shape: Sequence[int], _instance: object = None) -> "GaussianRandomWalk":
         return GaussianRandomWalk(
             self.length, self.step_size.expand(batch_shape), self._validate_args
         )
@@ -48,7 +49,7 @@ class GaussianRandomWalk(Distribution):
     def variance(self) -> Tensor:
         return self._step.variance * torch.arange(self.length).to(self.step_size)
 
-    def rsample(self, sample_shape: Any = ()) -> Tensor:
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         steps = self._step.expand((*self.batch_shape, self.length - 1)).rsample(sample_shape)
         return torch.nn.functional.pad(steps.cumsum(dim=-1), (1, 0))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from heston_vae.core import checks
 from heston_vae.core.checks import Array
@@ -24,7 +25,7 @@ class ConvergenceWarning(UserWarning):
     """The draws should not be trusted."""
 
 
-def _checked(returns: Any) -> Array:
+def _checked(returns: ArrayLike | pd.Series) -> Array:
     values = checks.within("returns (drop the first, empty one after a diff)", returns)
     if values.ndim != 1:
         raise ValueError(f"returns must be one series, got shape {values.shape}")
@@ -39,12 +40,13 @@ def _checked(returns: Any) -> Array:
     return values
 
 
-def _doubt(trace: Any) -> str:
+def _doubt(trace: arviz.InferenceData) -> str:
     problems = []
-    if divergences := int(trace.sample_stats["diverging"].sum()):
+    if divergences := int(trace["sample_stats"]["diverging"].sum()):
         problems.append(f"{divergences} draws diverged")
     # A few days stand for the path; not the first, which may be pinned.
-    watched = trace.posterior.isel(time=slice(1, None, trace.posterior.sizes["time"] // 8))
+    posterior = trace["posterior"]
+    watched: Any = posterior.isel(time=slice(1, None, posterior.sizes["time"] // 8))
     if watched.sizes["chain"] == 1:  # compare its two halves instead
         half = watched.sizes["draw"] // 2
         watched = {
@@ -58,7 +60,7 @@ def _doubt(trace: Any) -> str:
 
 
 def fit_stochastic_volatility(
-    returns: Any,
+    returns: ArrayLike | pd.Series,
     seed: int = 0,
     *,
     chains: int = 5,
@@ -66,7 +68,7 @@ def fit_stochastic_volatility(
     draws: int = 1000,
     pin_start: bool = False,
     progress: bool = True,
-) -> Any:
+) -> arviz.InferenceData:
     """Posterior draws, as ArviZ data, of return ~ StudentT(nu, 0, volatility).
 
     log volatility is a Gaussian random walk with steps of `step_size`, added to a free level; with

@@ -1,10 +1,10 @@
 """A surface in three dimensions, projected to lines that any 2-D plotting library can draw."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from heston_vae.core.checks import Array
 from heston_vae.core.grid import Grid
@@ -29,12 +29,14 @@ class Camera:
         k = self.grid.log_moneyness
         return [(k[0], k[-1]), (0.0, self.grid.days[-1]), self.limits]
 
-    def _centred(self, axis: int, values: Any) -> Array:
+    def _centred(self, axis: int, values: ArrayLike) -> Array:
         low, high = self._ranges[axis]
         share = (np.asarray(values) - low) / (high - low)
         return (np.sqrt(share) if axis == 1 else share) - 0.5  # √days spreads the short end out
 
-    def _project(self, across: Any, along: Any, up: Any) -> tuple[Array, Array]:
+    def _project(
+        self, across: Array | float, along: Array | float, up: Array | float
+    ) -> tuple[Array, Array]:
         turn, tilt = np.radians([self.azimuth, self.elevation])
         depth = along * np.cos(turn) - across * np.sin(turn)
         x = across * np.cos(turn) + along * np.sin(turn)

@@ -1,22 +1,22 @@
 """A view on matplotlib axes, whose curves can be replaced while everything else holds still."""
 
-from typing import Any
-
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from heston_vae.core.checks import Array
 from heston_vae.core.grid import Grid
 from heston_vae.core.surface import Surface
 from heston_vae.viz import camera, style
 from heston_vae.viz.views import Curves, View
 
 
-def _segments(curves: Curves) -> Any:
-    return np.stack([curves.x, curves.y], axis=-1)
+def _segments(curves: Curves) -> list[Array]:
+    return list(np.stack([curves.x, curves.y], axis=-1))
 
 
 class Drawing:
-    def __init__(self, ax: Any, view: View, grid: Grid, limits: tuple[float, float]) -> None:
+    def __init__(self, ax: Axes, view: View, grid: Grid, limits: tuple[float, float]) -> None:
         self.view, self.scale = view, style.maturity_scale(grid.days)
         self.camera = camera.Camera(grid, limits) if view.kind == "surface" else None
         self.layers = [LineCollection([], linewidths=1.4, zorder=3)]

@@ -13,11 +13,14 @@ from typing import Any
 import ipywidgets as widgets
 import numpy as np
 from matplotlib.figure import Figure
-from traitlets import CFloat
+from numpy.typing import ArrayLike
+from traitlets import Bunch, CFloat
 
 from heston_vae.core import checks
+from heston_vae.core.checks import Array
 from heston_vae.core.params import Heston
 from heston_vae.core.storage import PathLike
+from heston_vae.latent.fit import Fit
 from heston_vae.latent.model import Model
 from heston_vae.latent.walks import morph, typical_walk
 from heston_vae.pricing.fourier import fourier_surface
@@ -41,14 +44,17 @@ _HESTON_SLIDERS = {
     "sigma": (0.05, 0.3, 1.5),
     "rho": (-0.95, -0.5, 0.95),
 }
-_SLIDER_LOOK: Any = {"layout": {"width": "320px"}, "style": {"description_width": "72px"}}
+_SLIDER_LOOK: dict[str, dict[str, str]] = {
+    "layout": {"width": "320px"},
+    "style": {"description_width": "72px"},
+}
 
 
 class _Slider(widgets.FloatSlider):
     value = CFloat().tag(sync=True, echo_update=False)  # one message fewer for each frame of a drag
 
 
-def _button(label: str, action: Callable[[], None]) -> Any:
+def _button(label: str, action: Callable[[], None]) -> widgets.Button:
     button = widgets.Button(description=label, layout={"width": "102px"})
     button.on_click(lambda _: action())
     return button
@@ -57,10 +63,10 @@ def _button(label: str, action: Callable[[], None]) -> Any:
 class Explorer(widgets.VBox):
     """The widget that `explore` returns. `z` (settable) and `surface` are what it shows now."""
 
-    def __init__(self, model: Model, start: Any, folder: Path) -> None:
+    def __init__(self, model: Model, start: Array, folder: Path) -> None:
         super().__init__()
         self.model, self.start, self.folder = model, start, folder
-        self.pins: list[Any] = []
+        self.pins: list[Array] = []
         self._rng = np.random.default_rng(0)
         self._moving_together, self._next_readout = False, 0.0
         self._pause: asyncio.TimerHandle | None = None
@@ -133,11 +139,11 @@ class Explorer(widgets.VBox):
         self.children = [widgets.HBox([left, widgets.VBox(picture, layout={"flex": "1 1 auto"})])]
 
     @property
-    def z(self) -> Any:
+    def z(self) -> Array:
         return np.array([slider.value for slider in self.sliders])
 
     @z.setter
-    def z(self, z: Any) -> None:
+    def z(self, z: ArrayLike) -> None:
         z = self.model.checked_codes(z)
         self._moving_together = True
         for slider, value in zip(self.sliders, z, strict=True):
@@ -180,7 +186,7 @@ class Explorer(widgets.VBox):
         self.plot.set_view(view, view.limits(nearby))
 
     @cached_property
-    def _walk(self) -> Any:
+    def _walk(self) -> Array:
         return typical_walk(self.model.latent_dims, _WALK_STEPS, step_size=0.08)
 
     def _walk_to(self, step: int) -> None:
@@ -202,7 +208,7 @@ class Explorer(widgets.VBox):
         self.plot.compare_with(self.surface)
         self.message.value = f"{len(self.pins)} pinned"
 
-    def _heston_moved(self, change: Any) -> None:
+    def _heston_moved(self, change: Bunch) -> None:
         # On first showing a slider, the browser reports its value back with a rounding error.
         if abs(change.new - change.old) > change.owner.step / 2:
             self.fit_heston()
@@ -231,7 +237,7 @@ class Explorer(widgets.VBox):
                 "morph", ".gif", lambda path: export_gif(self.model, morph(stops), path, **view)
             )
 
-    def _write(self, stem: str, suffix: str, write: Callable[[Path], Any]) -> None:
+    def _write(self, stem: str, suffix: str, write: Callable[[Path], object]) -> None:
         paths = (self.folder / f"{stem}_{n}{suffix}" for n in count(1))
         try:
             write(path := next(path for path in paths if not path.exists()))
@@ -250,13 +256,15 @@ class Explorer(widgets.VBox):
         return widget | {"image/png": still.getvalue(), "text/plain": "Explorer"}
 
 
-def explore(model: Model, start: Any = None, folder: PathLike = "outputs") -> Explorer:
+def explore(
+    model: Model, start: Fit | ArrayLike | None = None, folder: PathLike = "outputs"
+) -> Explorer:
     """Sliders for `model`, from a fit or a code `start`. Saved CSVs and GIFs go to `folder`."""
     checks.instance("model", model, Model)
     z = (
         np.zeros(model.latent_dims)
         if start is None
-        else model.checked_codes(getattr(start, "z", start), "start")
+        else model.checked_codes(start.z if isinstance(start, Fit) else start, "start")
     )
     if z.ndim > 1:
         raise ValueError(f"start must be one fit or code, got a batch of shape {z.shape[:-1]}")

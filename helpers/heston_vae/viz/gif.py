@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from heston_vae.core import checks, storage
@@ -33,7 +34,7 @@ def _palette() -> Image.Image:
 
 def export_gif(
     model: Model,
-    latent_path: Any,
+    latent_path: ArrayLike,
     file: PathLike,
     *,
     view: str = "smiles",

@@ -1,7 +1,5 @@
 """A view as a bqplot figure. A redraw sends the browser one small array, not a picture."""
 
-from typing import Any
-
 import bqplot as bq
 import numpy as np
 from bqplot.interacts import PanZoom
@@ -16,7 +14,7 @@ _DEGREES_PER_WIDTH = 180.0
 _POINTS, _RIBS = 60, 7  # every line costs the browser time in every frame
 
 
-def _update(mark: Any, curves: Curves) -> None:
+def _update(mark: bq.Lines, curves: Curves) -> None:
     with mark.hold_sync():
         mark.x, mark.y = curves.x.astype(np.float32), curves.y.astype(np.float32)
 
@@ -68,7 +66,7 @@ class LivePlot:
         )
         self.view, self.limits = View(), (0.0, 1.0)
         self.camera: camera.Camera | None = None
-        self._shown: dict[Any, Surface | None] = {self.lines: None, self.pinned: None}
+        self._shown: dict[bq.Lines, Surface | None] = {self.lines: None, self.pinned: None}
 
     def set_view(self, view: View, limits: tuple[float, float]) -> None:
         self.view, self.limits, solid = view, limits, view.kind == "surface"
@@ -110,7 +108,7 @@ class LivePlot:
     def compare_with(self, surface: Surface | None) -> None:
         self._draw(self.pinned, surface)
 
-    def _draw(self, mark: Any, surface: Surface | None) -> None:
+    def _draw(self, mark: bq.Lines, surface: Surface | None) -> None:
         self._shown[mark], mark.visible = surface, surface is not None
         if surface is None:
             return

@@ -1,21 +1,29 @@
 """Still pictures. Each function draws on `ax`, or on a new figure, and returns the axes."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from heston_vae.core import checks
 from heston_vae.core.checks import Array
 from heston_vae.core.grid import Grid
 from heston_vae.core.surface import Surface
+from heston_vae.core.target import as_targets
+from heston_vae.latent.fit import Fit
 from heston_vae.viz import style
 from heston_vae.viz.drawing import Drawing
 from heston_vae.viz.views import View
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
-def _axes(ax: Any) -> Any:
+
+def _axes(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
     return style.subplots(plt.figure(figsize=style.INCHES, dpi=style.DPI))
@@ -27,8 +35,8 @@ def plot_surface(
     quantity: str = "vol",
     *,
     target: Surface | None = None,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """One of the views of `export_gif`. On the 2-D views, `target` is overlaid as dots."""
     ax, shown = _axes(ax), View(view, quantity)
     limits = shown.limits([surface] if target is None else [surface, target])
@@ -41,7 +49,9 @@ def plot_surface(
     return ax
 
 
-def plot_map(grid: Grid, values: Array, label: str, *, ax: Any = None, **colours: Any) -> Any:
+def plot_map(
+    grid: Grid, values: Array, label: str, *, ax: Axes | None = None, **colours: Any
+) -> Axes:
     """A value at each grid point, such as an error in bp. `colours` go to `pcolormesh`."""
     ax = _axes(ax)
     colours = {"cmap": "magma_r", "shading": "nearest", **colours}
@@ -52,7 +62,7 @@ def plot_map(grid: Grid, values: Array, label: str, *, ax: Any = None, **colours
     return ax
 
 
-def _at_quotes(fit: Any, name: str, vols: Any) -> Array:
+def _at_quotes(fit: Fit, name: str, vols: ArrayLike | Surface) -> Array:
     """Vols in the shape of `fit.vols`, as one for each row of `fit.quotes`, which has no holes."""
     if isinstance(vols, Surface):
         return vols.at(fit.quotes.column("days"), fit.quotes.column("log_moneyness"))
@@ -61,10 +71,10 @@ def _at_quotes(fit: Any, name: str, vols: Any) -> Array:
         return vols
     if vols.shape != fit.vols.shape:
         raise ValueError(f"others[{name!r}] must have shape {fit.vols.shape}, got {vols.shape}")
-    return vols[fit.target.vols > 0]
+    return vols[as_targets(fit.target)[0][0].known.reshape(vols.shape)]
 
 
-def _draw_quotes(ax: Any, smile: Any) -> None:
+def _draw_quotes(ax: Axes, smile: "DataFrame") -> None:
     k = smile["log_moneyness"]
     if "bid_vol" in smile and "ask_vol" in smile:
         bars = 100 * smile["bid_vol"], 100 * smile["ask_vol"]
@@ -72,7 +82,7 @@ def _draw_quotes(ax: Any, smile: Any) -> None:
     ax.scatter(k, 100 * smile["vol"], s=5, color=style.INK, linewidths=0, zorder=3)
 
 
-def plot_fit(fit: Any, others: dict[str, Array] | None = None, panels: int = 6) -> Any:
+def plot_fit(fit: Fit, others: dict[str, Array] | None = None, panels: int = 6) -> Figure:
     """Smiles of a fit over its quotes, with 90% bands, at up to `panels` maturities. Returns the figure.
 
     `others` are more curves by name: surfaces, or vols at the fit's points, such as a calibration's.

@@ -6,6 +6,8 @@ adds 40 ms to each move of a slider, and holds any widget to about 20 frames a s
 
 from typing import Any
 
+from jupyter_server.serverapp import ServerApp
+
 _SETTING = "kernel_websocket_connection_class"
 
 
@@ -13,7 +15,7 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
     return [{"module": __name__}]
 
 
-def _load_jupyter_server_extension(server: Any) -> None:
+def _load_jupyter_server_extension(server: ServerApp) -> None:
     usual: Any = server.web_app.settings[_SETTING]
 
     class PromptConnection(usual):

@@ -1,7 +1,8 @@
 """A surface as curves to draw. Stills, GIFs and the explorer all show these."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class View:
     def _shown(self, vols: Array, years: Array) -> Array:
         return 100 * vols if self.quantity == "vol" else vols**2 * years
 
-    def limits(self, surfaces: Any) -> tuple[float, float]:
+    def limits(self, surfaces: Iterable[Surface]) -> tuple[float, float]:
         """A vertical range that holds all of `surfaces`."""
         values = np.concatenate([self.curves(surface).y.ravel() for surface in surfaces])
         if np.isnan(values).all():

@@ -1,0 +1,86 @@
+"""The arbitrage-free model: its decoder gives coefficients, and any coefficients give a valid surface."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from heston_vae.arbitrage_free.evaluator import Evaluator
+from heston_vae.arbitrage_free.spline import GAPS
+from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
+from heston_vae.core.checks import Array, Mask
+from heston_vae.core.target import Target
+from heston_vae.latent.decoder import Observation, Observer
+from heston_vae.latent.dense import affine
+from heston_vae.latent.model import Model
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+WIDEST_REACH = 80.0  # standard deviations; the lognormal tail takes over at about 100
+_LINEAR_RADIUS = 5  # times the longest code: how far a linear decoder is followed
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ArbitrageFreeModel(Model):
+    architecture: ClassVar[str] = "arbitrage-free"
+    stored_arrays: ClassVar[tuple[str, ...]] = (*Model.stored_arrays, "maturities", "reach")
+
+    maturities: Array  # the days that have a row of coefficients
+    # The strikes that it covers, as a `Target.distance`.
+    reach: Array = field(default_factory=lambda: np.array([-WIDEST_REACH, WIDEST_REACH]))
+
+    @cached_property
+    def _grid_evaluator(self) -> Evaluator:
+        return Evaluator(self.maturities, *self.grid.points())
+
+    @property
+    def free_radius(self) -> float:
+        return self.longest_code * (_LINEAR_RADIUS if self.extrapolates else 1)
+
+    def features(self, vols: Array) -> Array:
+        read = vols[..., self.mask]
+        return np.log(np.where(read > 0, read, np.nan))
+
+    def coefficients(self, z: Array) -> Array:
+        flat = affine(self.autoencoder.decode(self.limit_radius(z, np.tanh)), self.components)
+        return flat.reshape(*z.shape[:-1], len(self.maturities), GAPS)
+
+    def _decode(self, z: Array) -> ArbitrageFreeSurface:
+        coefficients = self.coefficients(z)
+        return ArbitrageFreeSurface(self.grid, self.maturities, coefficients, self._grid_evaluator)
+
+    def _torch_vols(self, outputs: "Tensor", days: ArrayLike, log_moneyness: ArrayLike) -> "Tensor":
+        from heston_vae.arbitrage_free.layer import differentiable_vols
+
+        coefficients = affine(outputs, outputs.new_tensor(self.components))
+        return differentiable_vols(self.maturities, coefficients, days, log_moneyness)
+
+    def covers(self, target: Target) -> Mask:
+        distance = target.distance
+        too_far = (distance < self.reach[0]) | (distance > self.reach[1])
+        return (target.days <= self.maturities[-1]) & ~too_far
+
+    def observer(self, target: Target) -> Observer:
+        evaluator = Evaluator(self.maturities, target.days, target.log_moneyness)
+        decoder = self.autoencoder.linearised_decoder()
+
+        def observe(z: Array) -> Observation:
+            if math.hypot(*z) <= self.free_radius:
+                outputs, tangents = decoder(z)
+            else:
+                limited, step = self.limit_radius(z, np.tanh), 1e-6
+                outputs, tangents = decoder(limited)
+                tangents = (
+                    (self.limit_radius(z + step * np.eye(len(z)), np.tanh) - limited)
+                    / step
+                    @ tangents
+                )
+            evaluation = evaluator.evaluate(affine(outputs, self.components))
+            jacobian = evaluator.jacobian(evaluation, (tangents @ self.components[:-1]).T)
+            return Observation(evaluation.vols, evaluation.vols - target.vol, jacobian)
+
+        return observe

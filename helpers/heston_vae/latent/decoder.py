@@ -1,0 +1,108 @@
+"""What a fit needs of a model: surfaces, and their slopes, from codes."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from heston_vae.core import checks
+from heston_vae.core.checks import Array, Mask
+from heston_vae.core.grid import Grid
+from heston_vae.core.surface import Surface
+from heston_vae.core.target import Target
+from heston_vae.latent.autoencoder import Autoencoder
+from heston_vae.latent.dense import Values
+
+_RARE_EXCESS = 3.3  # of |z| over √latents: about one draw in 100,000 from the prior has more
+_OVERSHOOT = 4.0  # how far past the free radius the furthest code is decoded
+
+
+class Observation(NamedTuple):
+    """What a latent code gives at a target's points."""
+
+    vols: Array
+    residuals: Array  # what the fit squares, on the scale of a vol
+    jacobian: Array  # of the residuals: (points, latents)
+
+
+Observer = Callable[[Array], Observation]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SurfaceDecoder(ABC):
+    independent_quotes: ClassVar[float] = 150  # the most that a target of unknown noise counts as
+    kinked: ClassVar[bool] = False  # kinks make local minima, so fits always try several starts
+
+    grid: Grid
+    autoencoder: Autoencoder
+    components: Array  # affine(the decoder's outputs, components) is what the architecture reads
+    mask: Mask  # the grid points that the encoder reads; none if it has no fixed points
+    error: float = 0.0  # root-mean-square, on surfaces held out, as a fraction of the vol
+    extrapolates: bool = False  # a linear decoder does so sensibly, so a fit may widen its prior
+
+    @property
+    def latent_dims(self) -> int:
+        return len(self.autoencoder.code_map) - 1
+
+    @property
+    def longest_code(self) -> float:
+        return self.latent_dims**0.5 + _RARE_EXCESS
+
+    @property
+    def free_radius(self) -> float:
+        """The |z| up to which codes are decoded as they are."""
+        return math.inf
+
+    def limit_radius(self, z: Values, tanh: Callable[[Values], Values]) -> Values:
+        """Far codes are drawn in along their own direction, so that the network never runs wild."""
+        free = self.free_radius
+        if free == math.inf:
+            return z
+        z = z.clip(-1e150, 1e150)
+        radius = (z * z).sum(-1)[..., None].clip(free**2, None) ** 0.5
+        return z * ((free + _OVERSHOOT * tanh((radius - free) / _OVERSHOOT)) / radius)
+
+    def checked_codes(self, z: ArrayLike, name: str = "z") -> Array:
+        z = checks.within(name, z)
+        if z.shape[-1:] != (self.latent_dims,):
+            raise ValueError(f"{name} must have shape (..., {self.latent_dims}), got {z.shape}")
+        return z
+
+    def decode(self, z: ArrayLike) -> Surface:
+        """The surface of each code in z, shape (..., latent_dims), on the model's grid."""
+        z = self.checked_codes(z)
+        checks.affordable("the surfaces", (*z.shape[:-1], self.grid.size))
+        return self._decode(z)
+
+    def encoder_guess(self, data: object) -> Array | None:
+        """The encoder's mean, NaN for a surface with holes; None if it cannot read the data."""
+        if isinstance(data, Surface) and data.grid == self.grid and self.mask.any():
+            return self.autoencoder.encode(self.features(data.vols))
+        return None
+
+    @cached_property
+    def starting_points(self) -> tuple[Array, Surface]:
+        """Fixed codes from all over the prior, and their surfaces: places to start a search."""
+        draws = np.random.default_rng(0).normal(size=(4 * self.latent_dims, self.latent_dims))
+        codes = np.vstack([np.zeros(self.latent_dims), draws, -draws])
+        return codes, self.decode(codes)
+
+    @abstractmethod
+    def features(self, vols: Array) -> Array:
+        """What the encoder reads, from vols on the grid."""
+
+    @abstractmethod
+    def _decode(self, z: Array) -> Surface: ...
+
+    @abstractmethod
+    def covers(self, target: Target) -> Mask:
+        """Which of a target's points are in the model's range."""
+
+    @abstractmethod
+    def observer(self, target: Target) -> Observer:
+        """A function of one code, for a target whose points are all covered."""

@@ -1,1 +1,0 @@
-"""Real quotes: files, forwards, the market model and QuantLib export."""

@@ -1,0 +1,1 @@
+"""Pricing and risk from a fitted surface."""
