@@ -95,10 +95,10 @@ if as_published:
 
 # %%
 vectors = (surfaces.vols**2 * grid.days[:, None])[:, mask]
-spreads = np.linalg.svd(vectors - vectors.mean(axis=0), compute_uv=False) / np.sqrt(len(vectors))
+stds = np.linalg.svd(vectors - vectors.mean(axis=0), compute_uv=False) / np.sqrt(len(vectors))
 
 _, ax = plt.subplots(figsize=(6, 3.2))
-ax.semilogy(np.arange(1, len(spreads) + 1)[:32], spreads[:32], "o")
-ax.set(xlabel="principal component", ylabel="spread (vol² × days)")
+ax.semilogy(np.arange(1, len(stds) + 1)[:32], stds[:32], "o")
+ax.set(xlabel="principal component", ylabel="standard deviation (vol² × days)")
 if as_published:
-    assert spreads[0] > 100 * spreads[15]
+    assert stds[0] > 100 * stds[15]

@@ -22,37 +22,107 @@ DEVICE = "auto"  # or "cpu", "cuda"
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from torch import nn
 
 import heston_vae as hv
+from heston_vae.vae.network import article_network, same_layers
 
 hv.use_style()
 study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 
 # %% [markdown]
-# ## The objective
+# ## The idea
 #
 # The **encoder** maps a surface $x$ to a normal distribution over a code $z$, with mean $\mu$ and
-# standard deviation $s$. The **decoder** maps a code back to a surface $\hat x(z)$. Training minimises
+# standard deviation $s$. The **decoder** maps a code back to a surface $\hat x(z)$.
+
+# %%
+stages = [
+    "surface\n$x$",
+    "encoder\n32, 64, 128",
+    "$\\mu,\\ \\log s^2$",
+    "$z = \\mu + s\\,\\varepsilon$",
+]
+stages += ["decoder\n128, 64, 32", "surface\n$\\hat x$"]
+_, ax = plt.subplots(figsize=(10, 2))
+for place, stage in enumerate(stages):
+    colour = "#cfe0f0" if "coder" in stage else "#eeeeee"
+    ax.text(
+        place, 0, stage, ha="center", va="center", bbox={"boxstyle": "round,pad=0.6", "fc": colour}
+    )
+for place in range(5):
+    ax.text(place + 0.5, 0, "→", ha="center", va="center", size=16)
+for place, text in [
+    (2, "KL from N(0, I)"),
+    (3, "$\\varepsilon \\sim N(0, I)$"),
+    (5, "squared error"),
+]:
+    ax.text(place, -0.7, text, ha="center", color="C1")
+ax.set(xlim=(-0.5, 5.5), ylim=(-1, 0.6))
+ax.set_axis_off()
+
+# %% [markdown]
+# A random draw has no gradient. **Reparameterisation** writes $z = \mu + s\,\varepsilon$ with
+# $\varepsilon \sim N(0, I)$, so the randomness is an input and gradients reach $\mu$ and $s$.
+# `hv.VAE` does that one step between any encoder and decoder.
+#
+# ## The network
+#
+# This cell and the next are what gets trained: change them, and run on. The article's outer layers
+# are 32 wide, so they see only 32 directions of the data. `inputs` and `outputs` are those 32, as
+# scaled principal components.
+
+
+# %%
+def network(inputs, outputs, latent_dims):
+    encoder = nn.Sequential(
+        *(nn.Linear(inputs, 32), nn.LeakyReLU()),
+        *(nn.Linear(32, 64), nn.LeakyReLU()),
+        *(nn.Linear(64, 128), nn.LeakyReLU()),
+        nn.Linear(128, 2 * latent_dims),  # the means, then the log-variances
+    )
+    decoder = nn.Sequential(
+        nn.Linear(latent_dims, 128),
+        *(nn.Linear(128, 64), nn.LeakyReLU()),
+        *(nn.Linear(64, 32), nn.LeakyReLU()),
+        nn.Linear(32, outputs),
+    )
+    nn.init.constant_(encoder[-1].bias[latent_dims:], -6)  # narrow at first, so that no latent dies
+    return hv.VAE(encoder, decoder)
+
+
+# %% [markdown]
+# ## The loss
+#
+# A VAE maximises the evidence lower bound (ELBO), $\mathbb{E} \log p(x \mid z) - \text{KL}$. With
+# Gaussian errors, that is to minimise a squared error plus the Kullback-Leibler divergence (KL) of the
+# code's distribution from the prior $N(0, I)$. The article averages the KL over its 4 latents:
 #
 # $$\mathbb{E}\, \lVert x - \hat x(z) \rVert^2 + \beta \cdot \frac14 \sum_{j=1}^4
 # \tfrac12 \left(\mu_j^2 + s_j^2 - 1 - \log s_j^2\right).$$
 #
-# The first term asks for a good copy. The second is the Kullback-Leibler divergence (KL) from the
-# prior $N(0, I)$: it packs the codes together, so that a draw from the prior decodes to a surface.
+# The first term asks for a good copy. The second packs the codes together, so that a draw from the
+# prior decodes to a surface.
+
+# %%
+beta = 1.0
+
+
+def loss(batch):
+    error = batch.error  # (surfaces,): summed over the mask, in (vol² × days)²
+    kl = batch.kl.mean(dim=1)  # (surfaces, latents) -> (surfaces,)
+    return (error + beta * kl).mean()
+
+
+# %% [markdown]
+# ## Training
 #
-# A random draw has no gradient. **Reparameterisation** writes $z = \mu + s\,\varepsilon$ with
-# $\varepsilon \sim N(0, I)$, so the randomness is an input and gradients reach $\mu$ and $s$.
-#
-# ## What differs from the article
-#
-# The network (32, 64, 128 → 4 → 128, 64, 32, LeakyReLU, float64), the target, the loss and the rule
-# of keeping the best checkpoint are the article's. The way to the minimum is not:
+# The target, float64 and the rule of keeping the best checkpoint are the article's too. The way to the
+# minimum is not:
 #
 # | | Article | Here |
 # |---|---|---|
-# | Outer layers | trained on raw total variance | trained on principal components, folded back |
-# | Start | default weights | at the mean surface, with narrow posteriors |
-# | Optimiser | Adam with weight decay | SOAP (Adam in a rotated basis), no weight decay |
+# | Optimiser | Adam with weight decay | SOAP (Adam in a rotated basis); pass `optimiser=` for another |
 # | Rate | cut on a plateau | warm-up, then a steady decay |
 # | Best checkpoint | judged on one draw of $z$ | judged on several fixed draws |
 
@@ -60,14 +130,8 @@ study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 lattice, grid = hv.Box.article().lattice(5), hv.Grid.article()
 steps = study.pick(quick=600, full=6000)
 surfaces = study.surfaces(lattice, grid)
-model = study.trained(surfaces, "article", steps)
-study.keep(model)  # later notebooks load it as MODEL = "article"
-as_published = (
-    lattice == hv.Box.article().lattice(5)
-    and grid == hv.Grid.article()
-    and (model.latent_dims, model.settings["beta"]) == (4, 1)
-    and steps >= study.pick(quick=600, full=6000)
-)
+model = study.trained(surfaces, "article", steps, network=network, loss=loss, beta=beta)
+study.keep(model, "article")  # later notebooks load it as MODEL = "article"
 history, points = model.history, surfaces.mask.sum()
 print(f"{model}\n{history['step'][-1]:,.0f} epochs on the {model.settings['device']}")
 
@@ -94,7 +158,16 @@ results = pd.DataFrame(
     index=["article", "here"],
 )
 results["loss on 1,501 points"] = 1501 * results["mse"] + results["kl"]
+# The claims below are about the article's data, layers and loss. The last is recognised by its values.
+elbo = history["error"] + history["kl"] / 4
+as_published = (
+    (lattice, grid) == (hv.Box.article().lattice(5), hv.Grid.article())
+    and same_layers(model.network, article_network(32, 32, 4))
+    and np.allclose(history["loss"], elbo)
+    and (SEED, steps) == (0, study.pick(quick=600, full=6000))
+)
 if as_published:
+    study.keep(model, "published")  # the baseline of notebooks 5 and 7
     assert ours["mse"] < study.pick(quick=1e-2, full=6.3e-4)
     assert results.loc["here", "loss on 1,501 points"] < study.pick(quick=15, full=4.2)
 results.round(5)

@@ -24,9 +24,11 @@ import time
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 import heston_vae as hv
 from heston_vae.latent.components import principal_components
+from heston_vae.vae.network import MLP, same_layers, skip_network, starting_from_pca
 
 hv.use_style()
 study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
@@ -44,6 +46,48 @@ study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 # The network only sets the logs of positive slopes and of positive amounts of averaging. Any real
 # numbers will do, so every code gives a valid surface, at every strike and between maturities.
 #
+# Here it is for a skewed surface at two maturities. `hv.ArbitrageFree` is the construction on its own.
+
+# %%
+example = hv.Grid([60, 240], np.linspace(-0.5, 0.35, 341))
+layer = hv.ArbitrageFree(example.days)
+skewed = hv.fourier_surface(hv.Heston(0.04, 1.0, 0.04, 0.4, -0.6), example)
+built, k = layer.surface(layer.project(skewed), example), example.log_moneyness
+x = np.linspace(-3, 3, 200)
+
+_, (normal, increasing, density, smile) = plt.subplots(1, 4, figsize=(13, 3.2))
+normal.plot(x, stats.norm.pdf(x), color="black")
+for days in example.days:
+    slopes = np.diff(built.price(days, k, call=False)) / np.diff(np.exp(k))  # the chance of S < K
+    increasing.plot(stats.norm.ppf(slopes), np.exp(k[1:] + k[:-1]) ** 0.5, label=f"{days:g} days")
+    density.plot(k, built.density(days, k))
+    smile.plot(k, 100 * built.at(days, k))
+normal.set(title="1. One standard normal", xlabel="X", ylabel="density")
+increasing.set(title="2. An increasing map", xlabel="X", ylabel="spot / forward", xlim=(-3, 3))
+increasing.legend()
+density.set(title="3. The spot's density", xlabel="log(spot / forward)", ylabel="density")
+smile.set(title="4. The smile", xlabel="log(strike / forward)", ylabel="implied vol (%)")
+plt.show()
+
+# %% [markdown]
+# The later map is the steeper, and crosses the earlier one: the same mean, further spread out.
+#
+# ## The network
+#
+# `inputs` are the leading principal components of a surface's log vols, and `outputs` those of the
+# construction's coefficients. So a straight line from one to the other is PCA, and the layers learn
+# only what that misses. Any `nn.Module` can stand here, as in notebook 12.
+
+
+# %%
+def network(inputs, outputs, latent_dims):
+    hidden, activations = [64, 64, 64], ["silu", "silu", "silu", "identity"]
+    encoder = MLP([inputs, *hidden, 2 * latent_dims], activations, skip=True)
+    decoder = MLP([latent_dims, *hidden, outputs], activations, skip=True)
+    return starting_from_pca(encoder, decoder)
+
+
+# %% [markdown]
 # ## Beta, and how the KL is counted
 #
 # Beta sets the price of information: a larger one buys codes that look more like the prior with a
@@ -54,9 +98,12 @@ study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 
 # %%
 box, grid = hv.Box.article(), hv.Grid.article()
-as_written = box == hv.Box.article() and grid == hv.Grid.article()
-model = study.arbitrage_free_model(box, grid)
-study.keep(model)  # later notebooks load it as MODEL = "arbitrage-free"
+beta, latent_dims = 1.0, len(box.free)
+model = study.arbitrage_free_model(box, grid, network=network, beta=beta, latent_dims=latent_dims)
+as_written = (box, grid, beta) == (hv.Box.article(), hv.Grid.article(), 1) and same_layers(
+    model.network, skip_network(12, 48, 4)
+)
+study.keep(model, "arbitrage-free")  # later notebooks load it by that name
 print(
     f"{model}\n{model.settings['surfaces']:,} synthetic surfaces, on the {model.settings['device']}"
 )
@@ -79,7 +126,7 @@ sets = hv.Heston(*np.random.default_rng(SEED + 1).uniform(low, high, (count, 5))
 held_out = hv.fourier_surface(sets, grid)
 
 training_logs = np.log(hv.fourier_surface(box.sample(1024), grid).vols).reshape(1024, -1)
-mean, directions, spreads = principal_components(training_logs, 4)
+mean, directions, stds = principal_components(training_logs, 4)
 
 
 def from_scores(scores):
@@ -90,8 +137,8 @@ def pca(surfaces):
     return from_scores((np.log(surfaces.vols).reshape(len(surfaces), -1) - mean) @ directions.T)
 
 
-article = study.article_model(study.surfaces(box.lattice(5), grid))
-scores = spreads * np.random.default_rng(SEED).normal(size=(count, len(spreads)))
+article = study.article_model(box, grid)
+scores = stds * np.random.default_rng(SEED).normal(size=(count, len(stds)))
 methods = {  # how each fits, and samples of it
     "article's VAE": (article.fit, article.sample(count, SEED)),
     "arbitrage-free VAE": (model.fit, model.sample(count, SEED)),
