@@ -31,6 +31,7 @@ BOUNDS = {
     "rho": (-0.999, 0.999),
 }
 _V0, _KAPPA, _THETA, _SIGMA, _RHO = range(5)
+_TYPICAL_RHO = 0.7  # an equity index's |rho|, which turns a skew into a first guess of sigma
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _starts(target: Target) -> list[Array]:
         solved = np.linalg.lstsq(terms * closeness[:, None], (variance - level) * closeness, 1e-3)
         gap, excess, skew = solved[0]
         v0, theta = np.clip([level + excess, level + excess - gap], level / 5, 5 * level)
-        sigma = np.hypot(skew / 0.7, np.sqrt(level * kappa))
+        sigma = np.hypot(skew / _TYPICAL_RHO, np.sqrt(level * kappa))
         guesses.append(np.array([v0, kappa, theta, sigma, skew / sigma]))
     return guesses
 

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+import QuantLib as ql
+
+import heston_vae as hv
+
+
+@pytest.fixture(scope="module", params=["latent", "refined"])
+def either(request, market):
+    fit = market.fit(hv.read_quotes(hv.example_chain()))
+    return fit if request.param == "latent" else fit.refine()
+
+
+@pytest.fixture
+def process(either):
+    with ql.SavedSettings():
+        ql.Settings.instance().evaluationDate = ql.Date.from_date(either.quotes.date)
+        yield hv.to_quantlib_process(either)
+
+
+def test_quantlib_reprices_vanillas(either, process):
+    rng, today = np.random.default_rng(0), ql.Settings.instance().evaluationDate
+    for days in [1, 4, 109, 655, *rng.integers(2, 2100, 60).tolist()]:
+        k = rng.uniform(-3, 2) * 0.2 * np.sqrt(days / 365)
+        strike = float(either.quotes.forward(days) * np.exp(k))
+        assert process.blackVolatility().blackVol(today + days, strike) == pytest.approx(
+            either.surface.at(days, k), abs=1e-4
+        )
+        option = ql.VanillaOption(
+            ql.PlainVanillaPayoff(ql.Option.Put, strike), ql.EuropeanExercise(today + days)
+        )
+        option.setPricingEngine(ql.AnalyticEuropeanEngine(process))
+        assert option.NPV() == pytest.approx(
+            either.price(strike, days, call=False), abs=1e-4 * option.vega() + 1e-9
+        )
+
+
+def test_quantlib_can_use_the_local_vol(either, process):
+    local, rng = process.localVolatility(), np.random.default_rng(1)
+    days = np.exp(rng.uniform(np.log(0.1), np.log(1800), 4000))
+    k = rng.uniform(-8, 6, 4000) * 0.2 * np.sqrt(days / 365)
+    theirs = [
+        local.localVol(d / 365, float(s), True)
+        for d, s in zip(days, either.quotes.forward(days) * np.exp(k), strict=True)
+    ]
+    assert np.median(np.abs(theirs / either.surface.local_vol(days, k) - 1)) < 0.03
+
+    expiry = ql.EuropeanExercise(ql.Settings.instance().evaluationDate + 291)
+    option = ql.VanillaOption(ql.PlainVanillaPayoff(ql.Option.Put, 4500), expiry)
+    option.setPricingEngine(
+        ql.FdBlackScholesVanillaEngine(process, 200, 400, 2, ql.FdmSchemeDesc.Douglas(), True)
+    )
+    assert option.NPV() == pytest.approx(either.price(4500, 291, call=False), rel=0.01)
