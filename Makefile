@@ -44,7 +44,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 # Refreshes what is committed: the notebooks' outputs and the README's pictures. Of a notebook and its
-# script, the newer one wins. An empty folder keeps notes about loaded results out of the first runs.
+# script, the newer one wins. They start from an empty folder, so every result is made anew.
 figures: export HESTON_VAE_ROOT := $(CURDIR)/build/figures
 figures: $(READY)
 	rm -rf build/figures

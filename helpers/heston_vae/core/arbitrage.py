@@ -110,12 +110,13 @@ def check_arbitrage(surface: Surface, tolerance: float = 1e-12) -> ArbitrageRepo
     gap, fall = strike[1:-1] - strike[lower], at_lower - call[..., 1:-1]
     butterfly = (at_lower - at_upper) * (gap / (strike[upper] - strike[lower])) - fall
     call_spread = np.maximum(-fall, fall - gap)
-    # Where holes are staggered, an earlier call must still be under each later smile's chord, or, past
-    # its last strike, under its last call.
-    share = np.nan_to_num(gap / (strike[upper] - strike[lower]))
-    ceiling = at_lower + share * np.nan_to_num(at_upper - at_lower)
-    earlier = np.fmax.accumulate(call[..., 1:-1], axis=-2)
-    calendar = np.where(known[..., 1:-1], calendar, earlier - ceiling)
+    if np.isnan(surface.vols).any():
+        # At a hole, an earlier call must still be under the smile's chord; or, past its last strike,
+        # under its last call.
+        share = np.nan_to_num(gap / (strike[upper] - strike[lower]))
+        ceiling = at_lower + share * np.nan_to_num(at_upper - at_lower)
+        earlier = np.fmax.accumulate(call[..., 1:-1], axis=-2)
+        calendar = np.where(known[..., 1:-1], calendar, earlier - ceiling)
     amounts = (np.where(x > tolerance, x, 0.0) for x in (calendar, butterfly, call_spread))
     empty = np.logical_and.reduce(np.isnan(surface.vols), axis=(-2, -1))
     return ArbitrageReport(surface.grid, **dict(zip(KINDS, amounts, strict=True)), empty=empty)

@@ -45,14 +45,10 @@ def _packed(tree: Any, arrays: dict[str, Array]) -> Any:
     return [_packed(item, arrays) for item in tree] if isinstance(tree, list | tuple) else tree
 
 
-def _unpacked(tree: Any, arrays: dict[str, Array]) -> Any:
+def _unpacked(tree: Any, arrays: dict[str, torch.Tensor]) -> Any:
     if isinstance(tree, dict):
         is_tensor = "tensor" in tree
-        return (
-            torch.tensor(arrays[tree["tensor"]])
-            if is_tensor
-            else dict(_unpacked(tree["items"], arrays))
-        )
+        return arrays[tree["tensor"]] if is_tensor else dict(_unpacked(tree["items"], arrays))
     return [_unpacked(item, arrays) for item in tree] if isinstance(tree, list) else tree
 
 
@@ -78,7 +74,7 @@ class Checkpoint:
                 config.network, data.inputs.shape[1], data.targets.shape[1], config.latent_dims
             )
         key = fingerprint([checkpoints, network, data, replace(config, progress=False)])
-        if state := self._load(key):
+        if state := self._load(key, config.device):
             step = int(state["history"][-1][0])
             note(
                 f"Going on from step {step:,} of {config.steps:,}, where this training was stopped"
@@ -97,7 +93,7 @@ class Checkpoint:
             zip(("step", "error", "kl", "loss"), np.array(state["history"]).T, strict=True)
         )
 
-    def _load(self, key: str) -> State | None:
+    def _load(self, key: str, device: str) -> State | None:
         state = _last_stopped.pop(key, None)
         if self.state_path:
             with (
@@ -105,7 +101,8 @@ class Checkpoint:
                 storage.read(self.state_path, "training state") as (header, arrays),
             ):
                 if header["key"] == key:
-                    state, self.resumed = _unpacked(header["state"], arrays), True
+                    tensors = {name: torch.tensor(a, device=device) for name, a in arrays.items()}
+                    state, self.resumed = _unpacked(header["state"], tensors), True
         return state
 
     def _keep(self, key: str, state: State) -> None:

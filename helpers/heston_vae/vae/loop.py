@@ -14,7 +14,7 @@ from heston_vae.core import checks
 from heston_vae.core.progress import track
 from heston_vae.vae.loss import Batch, kl_divergence
 from heston_vae.vae.network import VAE
-from heston_vae.vae.soap import default_optimiser
+from heston_vae.vae.soap import Soap, default_optimiser
 
 CHECKPOINTS = 200
 VALIDATION_DRAWS = 2048
@@ -77,11 +77,12 @@ def checkpoints(
     network: VAE, data: TrainingData, config: TrainingConfig, state: State | None = None
 ) -> Iterator[State]:
     """Train `network` in place, from the start or from `state`."""
+    optimiser: Optimizer | Soap
     if config.optimiser:
         optimiser = config.optimiser(list(network.parameters()))
+        checks.instance("what optimiser returns", optimiser, Optimizer)
     else:
         optimiser = default_optimiser(network, config.rate, config.weight_decay)
-    checks.instance("what optimiser returns", optimiser, Optimizer)
     peak_rates = [group["lr"] for group in optimiser.param_groups]
 
     def draw_noise(rows: Tensor) -> Tensor:
@@ -98,7 +99,7 @@ def checkpoints(
         noise, progress = draw_noise(rows), step / config.steps
 
         def gradients() -> Any:
-            optimiser.zero_grad()
+            network.zero_grad()
             loss = _checked(config.loss(forward(rows, noise, progress)), step)
             # The log keeps gradients on one scale while the loss falls by orders of magnitude.
             loss = loss.log() if loss > 0 else loss

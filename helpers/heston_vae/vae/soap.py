@@ -9,28 +9,23 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim import AdamW, Optimizer
-from torch.optim.optimizer import ParamsT
+from torch.optim import AdamW
 
 MOMENTUM, MEMORY = 0.95, 0.99  # the paper's
 REFRESH = 40  # steps between eigendecompositions, after a few early ones
 WIDEST = 1024  # past this, a layer's eigendecomposition would cost more than its training
 
 
-def default_optimiser(network: nn.Module, rate: float, weight_decay: float) -> Optimizer:
+def default_optimiser(network: nn.Module, rate: float, weight_decay: float) -> "Soap | AdamW":
     """Shortcuts do not decay, so decay pulls towards a linear network."""
-    named = [
-        (name, weights) for name, weights in network.named_parameters() if weights.requires_grad
-    ]
+    trained = {name: w for name, w in network.named_parameters() if w.requires_grad}
+    is_wide = max(max(_as_matrix(weights).shape) for weights in trained.values()) > WIDEST
+    shortcuts = [trained.pop(name) for name in list(trained) if name.endswith(".skip")]
     groups: list[dict[str, Any]] = [
-        {
-            "params": [w for name, w in named if not name.endswith(".skip")],
-            "weight_decay": weight_decay,
-        },
-        {"params": [w for name, w in named if name.endswith(".skip")], "weight_decay": 0.0},
+        {"params": list(trained.values()), "lr": rate, "weight_decay": weight_decay},
+        {"params": shortcuts, "lr": rate, "weight_decay": 0.0},
     ]
-    widest = max(max(_as_matrix(weights).shape) for _, weights in named)
-    return Soap(groups, rate) if widest <= WIDEST else AdamW(groups, rate / 4)
+    return AdamW(groups) if is_wide else Soap(groups)
 
 
 def _as_matrix(weights: Tensor) -> Tensor:
@@ -48,25 +43,33 @@ def _layers(parameters: list[Tensor]) -> Iterator[list[Tensor]]:
     yield from [layer] if layer else []
 
 
-class Soap(Optimizer):
-    def __init__(self, parameters: ParamsT, lr: float = 0.008, weight_decay: float = 0.0) -> None:
-        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+class Soap:
+    """It acts as a torch optimiser without being one, since their base class takes a second to load."""
 
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        loss = closure() if closure else None
+    def __init__(self, param_groups: list[dict[str, Any]]) -> None:
+        self.param_groups = param_groups
+        self.layers = [
+            (layer, group) for group in param_groups for layer in _layers(group["params"])
+        ]
+        self.states: list[dict[str, Any]] = [{} for _ in self.layers]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"states": self.states}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.states = state["states"]
+
+    def step(self, find_gradients: Callable[[], object]) -> None:
+        find_gradients()
         with torch.no_grad():
-            for group in self.param_groups:
-                for layer in _layers([w for w in group["params"] if w.grad is not None]):
-                    gradients = [
-                        _as_matrix(weights.grad) for weights in layer if weights.grad is not None
-                    ]
-                    direction = _direction(self.state[layer[0]], torch.cat(gradients, dim=1))
-                    moves = direction.split([gradient.shape[1] for gradient in gradients], dim=1)
-                    for weights, move in zip(layer, moves, strict=True):
-                        if group["weight_decay"]:
-                            weights.mul_(1 - group["lr"] * group["weight_decay"])
-                        weights.sub_(move.reshape(weights.shape), alpha=group["lr"])
-        return loss
+            for (layer, group), state in zip(self.layers, self.states, strict=True):
+                gradients = [_as_matrix(0 * w if w.grad is None else w.grad) for w in layer]
+                direction = _direction(state, torch.cat(gradients, dim=1))
+                moves = direction.split([gradient.shape[1] for gradient in gradients], dim=1)
+                for weights, move in zip(layer, moves, strict=True):
+                    if group["weight_decay"]:
+                        weights.mul_(1 - group["lr"] * group["weight_decay"])
+                    weights.sub_(move.reshape(weights.shape), alpha=group["lr"])
 
 
 def _direction(state: dict[str, Any], gradient: Tensor) -> Tensor:
