@@ -42,7 +42,7 @@ class SurfaceDecoder(ABC):
     autoencoder: Autoencoder
     components: Array  # affine(the decoder's outputs, components) is what the architecture reads
     mask: Mask  # the grid points that the encoder reads; none if it has no fixed points
-    error: float = 0.0  # root-mean-square, on surfaces held out, as a fraction of the vol
+    error: float = 0.0  # of a fit to a held-out surface: root-mean-square, as a fraction of the vol
     extrapolates: bool = False  # a linear decoder does so sensibly, so a fit may widen its prior
 
     @property

@@ -120,7 +120,8 @@ class _Training:
             fit = Posterior(model, target.select(np.sort(half)), guess=guesses[n])
             return self.projected.error(n, model.coefficients(fit.z)) / fit.prior_scale**2
 
-        return float(np.sqrt(np.mean(list(each(squared, rows)))))
+        # A mean would hang on the one worst day.
+        return float(np.sqrt(np.quantile(list(each(squared, rows)), 0.8)))
 
     def run(self, config: TrainingConfig, held: int) -> ArbitrageFreeModel:
         """Of the last 2 × `held` targets, the first half picks the weights and the second sets the error."""
