@@ -223,7 +223,7 @@ def _supported_grid(grid: Grid | None, data: object, targets: list[Target]) -> G
 
 
 def _within_strikes(data: Surface, grid: Grid) -> Mask:
-    low, high = data.grid.log_moneyness[[0, -1]]
+    low, high = data.strike_range
     return (grid.log_moneyness >= low) & (grid.log_moneyness <= high)
 
 
