@@ -1,3 +1,4 @@
+import copy
 import json
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 import heston_vae as hv
 from heston_vae import cli
+from heston_vae.core.source import SOURCES_AT_START
 
 NOTEBOOKS = cli.bundled_notebooks()
 
@@ -40,6 +42,16 @@ def test_copying_never_overwrites(tmp_path):
     cli.main(["notebooks", str(tmp_path)])
     assert len(list(tmp_path.iterdir())) == 12
     assert (tmp_path / NOTEBOOKS[0].name).read_text() == "mine"
+
+
+@pytest.mark.parametrize("edited", ["pricing.scheme", "vae.loss"])
+def test_a_kept_model_is_outdated_by_the_code_behind_it(edited, model, tmp_path, monkeypatch):
+    study = hv.Study("quick", tmp_path)
+    study.keep(copy.deepcopy(model), "article")
+    assert study._kept("article").error == model.error
+    name = f"heston_vae.{edited}"
+    monkeypatch.setitem(SOURCES_AT_START, name, SOURCES_AT_START[name] + b"# edited")
+    assert study._kept("article") is None
 
 
 def test_a_stopped_study_carries_on_to_the_same_result(tmp_path, monkeypatch):

@@ -24,7 +24,6 @@ PRESETS = ("quick", "full")
 ROOT_VARIABLE = "HESTON_VAE_ROOT"
 _SETS_IN_A_PART = 125
 _TRAINED_BY = {"article": 3, "published": 3, "arbitrage-free": 5}  # which notebook
-_TRAINING = "heston_vae.latent.train"
 Value = TypeVar("Value")
 
 
@@ -109,15 +108,15 @@ class Study:
 
     def keep(self, model: Model, name: str) -> None:
         """Make this the model that later notebooks get by that name."""
-        model.settings["source"] = source_hash(_TRAINING)
+        model.settings["source"] = source_hash(__name__)  # which reaches pricing and training
         model.save(self.path(f"models/{name}.npz"))
 
     def _kept(self, name: str) -> Model | None:
-        """None if there is none, or if the code that trained it has changed since."""
+        """None if there is none, or if the code that made it has changed since."""
         if not (path := self.path(f"models/{name}.npz")).exists():
             return None
         model, notebook = load_model(path), _TRAINED_BY[name]
-        if model.settings.get("source") != source_hash(_TRAINING):
+        if model.settings.get("source") != source_hash(__name__):
             note(
                 f"The code has changed since notebook {notebook} ran, so its default model is used"
             )
