@@ -32,7 +32,7 @@ newest: RESOLUTION = highest
 oldest newest: $(READY)
 	$(BIN)/uv venv --clear --python $(PYTHON) build/$@
 	$(BIN)/uv pip install --python build/$@ --resolution $(RESOLUTION) -e .
-	$(BIN)/uv pip install --python build/$@ hypothesis jupytext mpmath playwright pytest
+	$(BIN)/uv pip install --python build/$@ hypothesis jupytext mpmath openpyxl playwright pytest xlwt
 	build/$@/bin/pytest
 	build/$@/bin/heston-vae reproduce --preset quick --outputs build/$@/outputs
 

@@ -14,7 +14,7 @@ FILES = {
     "SPX 2023": ("spx_2023_bid_ask_vols.csv", {}),
     "SPX 2025, matrix": ("spx_2025_matrix.xlsx", {}),
     "SPX 2026, yfinance": ("spx_2026_yfinance.csv", {"date": "2026-01-30"}),
-    "SPX calls only": ("spx_semicolons.csv", {"spot": 4522.5, "option_type": "call"}),
+    "SPX calls only": ("spx_semicolons.csv", {"spot": 4522.5, "option_type": "call", "rate": 0.0}),
 }
 
 

@@ -198,7 +198,7 @@ LONG = pd.DataFrame({"expiry": [1, 2], "moneyness": 1.0, "vol": 0.2})
         (CALLS, {"option_type": "call"}, "spot="),
         (CALLS, {"option_type": "put", "spot": 5000}, "check option_type"),
         (CHAIN, {"rate": 4.0}, "rate, as a decimal"),
-        (CHAIN, {"columns": {"strike": "K2"}}, "k2"),
+        (CHAIN, {"columns": {"strike": "K2"}}, "K2"),
         (CHAIN.drop(columns="expiry"), {}, "no maturity"),
         (CHAIN.assign(bid=0), {}, "zero bid"),
         (CHAIN.assign(ticker=np.resize(["A", "B"], len(CHAIN))), {}, "one underlying"),

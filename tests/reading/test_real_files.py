@@ -13,7 +13,7 @@ FILES = {
     "spx_2023_bid_ask_vols.csv": ({}, 6749, 48),
     "spx_2025_matrix.xlsx": ({}, 77, 7),
     "spx_2026_yfinance.csv": ({"date": "2026-01-30"}, 10_034, 59),
-    "spx_semicolons.csv": ({"spot": 4522.5, "option_type": "call"}, 627, 7),
+    "spx_semicolons.csv": ({"spot": 4522.5, "option_type": "call", "rate": 0.0}, 627, 7),
 }
 
 

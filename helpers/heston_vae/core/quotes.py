@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from heston_vae.core import checks
 from heston_vae.core.checks import Array
+from heston_vae.core.clock import Clock
 from heston_vae.core.grid import checked_days, checked_log_moneyness
 
 MAX_QUOTES = 2_000_000
@@ -19,7 +20,8 @@ class Quotes:
     """A table with `days`, `log_moneyness` and `vol` (a decimal), one row per quote.
 
     Where known, it also has `bid_vol`, `ask_vol`, `weight` (on the squared error), `strike`,
-    `forward` and `discount`. `dropped` counts, by reason, the rows of a file that were left out.
+    `forward` and `discount`. `dropped` counts, by reason, the rows of a file that were left out, and
+    `report` says how it was read. `date` may have an hour; otherwise it is New York's close.
 
     >>> len(Quotes({"days": [30, 90], "log_moneyness": [0.0, -0.1], "vol": [0.2, 0.23]}))
     2
@@ -28,14 +30,16 @@ class Quotes:
     def __init__(
         self,
         table: pd.DataFrame | Mapping[str, ArrayLike],
-        date: datetime.date | str | None = None,
+        date: datetime.date | str | Clock | None = None,
         spot: float | None = None,
         dropped: dict[str, int] | None = None,
     ) -> None:
         self.table = pd.DataFrame(table).reset_index(drop=True)
-        self.date: datetime.date | None = None if date is None else pd.Timestamp(date).date()
+        self.clock = date if date is None or isinstance(date, Clock) else Clock.at(date)
+        self.date: datetime.date | None = self.clock.now.date() if self.clock else None
         self.spot = None if spot is None else float(checks.positive("spot", spot))
         self.dropped = dict(dropped or {})
+        self.report = ""
         if not {"days", "log_moneyness", "vol"} <= set(self.table):
             raise ValueError(
                 f"table needs the columns days, log_moneyness and vol, got {list(self.table)}"
@@ -60,6 +64,16 @@ class Quotes:
         dropped = f"; dropped {self.dropped}" if self.dropped else ""
         return f"Quotes({len(self):,}{date}, {days.min():.4g} to {days.max():.4g} days{dropped})"
 
+    @property
+    def time(self) -> pd.Timestamp | None:
+        """Of the quotes, on their market's wall clock."""
+        return self.clock.now if self.clock else None
+
+    @property
+    def has_currency(self) -> bool:
+        """Whether it is known what a strike means. If not, strikes are fractions of the forward."""
+        return bool(self.spot) or "forward" in self.table
+
     def column(self, name: str, default: float = np.nan) -> Array:
         """A copy of a column, filled with `default` if the table lacks it."""
         if name not in self.table:
@@ -67,34 +81,46 @@ class Quotes:
         return np.array(self.table[name], dtype=float)
 
     def days_until(self, expiry: ArrayLike) -> Array:
-        """Days from the quotes' date to the close on each date. Numbers are days already."""
+        """Days from the quotes' time to each expiry. Numbers are days already.
+
+        A date alone means the settlement on that date, and an hour without a zone is the market's.
+        """
         given = np.asarray(expiry)
         if given.dtype.kind in "iufm" or isinstance(next(given.flat, None), datetime.timedelta):
             return checks.duration("expiry", given)
-        if self.date is None:
+        if self.clock is None:
             raise ValueError(
                 f"expiry must be a number of days, since the quotes have no date; got {expiry!r}"
             )
-        dates = pd.to_datetime(given.ravel(), format="ISO8601", errors="coerce").normalize()
-        if dates.hasnans:
+        codes, distinct = pd.factorize(given.ravel(), use_na_sentinel=False)
+        moments = [pd.to_datetime(one, format="ISO8601", errors="coerce") for one in distinct]
+        if any(map(pd.isna, moments)):
             raise ValueError(
-                f"expiry must be days, or dates such as '2026-06-19', got {expiry!r:.80}"
+                "expiry must be days, or dates such as '2026-06-19' or '2026-06-19T09:30', "
+                f"got {expiry!r:.80}"
             )
-        return np.array((dates - pd.Timestamp(self.date)).days, float).reshape(given.shape)
+        return np.array([self.clock.days_until(one) for one in moments])[codes].reshape(given.shape)
 
     def forward(self, days: ArrayLike) -> Array:
-        """The forward at any maturity; 1 if the quotes have neither forwards nor a spot."""
+        """The forward at any maturity; 1 for quotes made by hand without a spot or forwards."""
         return self._curve("forward", days, self.spot)
 
     def discount(self, days: ArrayLike) -> Array:
-        """The discount factor at any maturity; 1 if the quotes have none."""
+        """The discount factor at any maturity; 1 for quotes made by hand without a spot or forwards."""
         return self._curve("discount", days, 1.0)
 
     def _curve(self, column: str, days: ArrayLike, today: float | None) -> Array:
         """Log-linear between expiries, and at the average rate beyond the last."""
         days = checks.within("days", checks.duration("days", days), 0)
         if column not in self.table:
-            return np.full(days.shape, today or 1.0)
+            if self.report:
+                needed = "rate=" if self.has_currency else "spot= and rate="
+                raise ValueError(
+                    f"the {column} is not known: pass {needed} when reading the quotes"
+                )
+            if self.has_currency:
+                raise ValueError(f"the quotes' table must have a column {column!r}, and has none")
+            return np.ones(days.shape)
         known = np.log(self.table.groupby("days")[column].median())
         nodes = np.append(0.0, known.index)
         logs = np.append(known.iloc[0] if today is None else np.log(today), known)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from heston_vae.core.quotes import Quotes
 
 MAX_DRAWS = 10_000
+MAX_RELATIVE_STRIKE = 10.0
 
 
 class Fit:
@@ -94,6 +95,9 @@ class Fit:
         """European option prices in the quotes' currency. `expiry` is a date, or a number of days."""
         days = checks.positive("the days to expiry", self.quotes.days_until(expiry))
         strike, forward = checks.positive("strike", strike), self.quotes.forward(days)
+        if not self.quotes.has_currency:
+            allowed = "a fraction of the forward, since the quotes have no spot= or forward"
+            checks.require("strike", strike, strike < MAX_RELATIVE_STRIKE, allowed)
         return (
             self.quotes.discount(days)
             * forward

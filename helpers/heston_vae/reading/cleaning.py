@@ -1,110 +1,150 @@
 """From option rows to out-of-the-money vols, noting why each other row is left out."""
 
-import numpy as np
-import pandas as pd
-from scipy.special import ndtri
+from typing import NamedTuple
 
-from heston_vae.core.checks import Array, Mask
+import numpy as np
+
+from heston_vae.core.checks import Array
 from heston_vae.core.grid import DAYS_PER_YEAR, MAX_DAYS, MAX_LOG_MONEYNESS
 from heston_vae.core.implied import implied_vol
 from heston_vae.core.quotes import MAX_VOL
-from heston_vae.reading import names
-from heston_vae.reading.forwards import with_forwards
+from heston_vae.reading import carry, crosschecks, deltas, labels, moneyness, names, percent
+from heston_vae.reading.arguments import Reading, ask
+from heston_vae.reading.layouts import Stack
+from heston_vae.reading.markets import Market
+from heston_vae.reading.rows import Rows, first_known, ranks
 
 
-class KeptRows:
-    """The rows still kept, and the date and reason of those dropped."""
-
-    def __init__(self, table: pd.DataFrame) -> None:
-        self.table = table.reset_index(drop=True)
-        self.dropped: list[pd.DataFrame] = []
-
-    def drop(self, reason: str, rows: Mask | pd.Series) -> None:
-        self.dropped.append(self.table.loc[rows, ["date"]].assign(reason=reason))
-        self.table = self.table[~rows]
-        if self.table.empty:
-            raise ValueError(f"no usable quote is left; dropped {self.counts()}")
-
-    def counts(self) -> dict[str, int]:
-        return pd.concat(self.dropped)["reason"].value_counts(sort=False).to_dict()
-
-
-def _log_moneyness(table: pd.DataFrame, kind: str) -> pd.Series:
-    values = table[kind]
-    if kind == "log_moneyness":
-        return values
-    if kind == "delta":  # a forward delta without premium adjustment; a put's is negative
-        delta = values.where(values.abs() < 1, values / 100)
-        total_vol = table["vol"] * np.sqrt(table["days"] / DAYS_PER_YEAR)
-        is_put = (delta < 0) | (table["call"] == 0)
-        return total_vol * (total_vol / 2 - ndtri(np.where(is_put, 1 - delta.abs(), delta)))
-    if kind == "strike":
-        if table["forward"].isna().all():
-            raise ValueError(
-                "the table has strikes but nothing that gives a forward: pass spot= or forward="
-            )
-        return np.log(values / table["forward"])
-
-    # Moneyness is strike over spot, so a forward matters only through its ratio to the spot.
-    growth = (table["forward"] / table["spot"]) if "spot" in table else np.nan
-    drift = (
-        table.reindex(columns=["dividend"])["dividend"].fillna(0) * table["days"] / DAYS_PER_YEAR
-    )
-    growth = pd.Series(growth, table.index).fillna(np.exp(-drift) / table["discount"])
-    return np.log(values / (100 if values.median() > 5 else 1) / growth)
-
-
-def _vols_from_prices(table: pd.DataFrame) -> dict[str, Array]:
-    prices = np.array([(table["bid"] + table["ask"]) / 2, table["bid"], table["ask"]])
-    terms = table["strike"], table["days"] / DAYS_PER_YEAR, table["forward"]
-    vols = implied_vol(prices / table["discount"].to_numpy(), *terms, call=table["call"] == 1)
-    columns = dict(zip(("vol", "bid_vol", "ask_vol"), vols, strict=True))
-    return columns if (table["ask"] > table["bid"]).any() else {"vol": vols[0]}
-
-
-def clean(table: pd.DataFrame) -> KeptRows:
-    kind = next((name for name in names.STRIKES if name in table), None)
-    if kind is None:
-        raise ValueError(
-            'the table has no strikes that are numbers: name them with columns={"strike": ...}'
+def drop_unreadable(rows: Rows, reading: Reading) -> None:
+    """Also numbers the snapshots and smiles."""
+    rows["snapshot"] = ranks(rows["day"], rows["hour"])
+    place, is_offset = rows[rows.axis], reading.said("strike") == "offset"
+    if rows.axis == "moneyness" and not is_offset and np.sum(place < 0) > rows.size / 10:
+        doubt = (
+            "some moneyness is negative, so it could be log(strike / forward) or strike / spot - 1"
         )
-    priced, kept = "bid" in table, KeptRows(table)
-    unreadable = ~np.isfinite(table[kind]) | ~(table["days"] <= MAX_DAYS)
-    unreadable |= (table[kind] <= 0) & (kind in ("strike", "moneyness"))
-    unreadable |= (table["call"].isna() & priced) | (
-        table["date"].isna() & table["date"].notna().any()
+        raise ask(doubt, "units={'strike': 'log_moneyness'}", "units={'strike': 'offset'}")
+    is_signed = is_offset or rows.axis in ("log_moneyness", "delta")
+    is_placed = (np.isfinite(place) if is_signed else place > 0) | (rows["kind"] == labels.ATM)
+    is_undated = np.isnan(rows["day"]) & np.isfinite(rows["day"]).any()
+    rows.drop("unreadable", ~is_placed | is_undated | ~(rows["days"] <= MAX_DAYS))
+    rows.drop("adjusted contract", rows["adjusted"])
+    rows["smile"] = ranks(rows["snapshot"], rows["days"])
+
+
+def sort(rows: Rows) -> None:
+    """By smile, strike and type. Of repeats, the latest and then the tightest comes first."""
+    keys = (rows[name] for name in (rows.axis, "kind", "call") if name in rows)
+    rows["contract"] = ranks(rows["smile"], *keys)
+    if rows["contract"].max() + 1 == rows.size:
+        rows.keep(np.argsort(rows["contract"]))
+    else:
+        spread = first_known(rows["ask"] - rows["bid"], rows["ask_vol"] - rows["bid_vol"])
+        rows.keep(np.lexsort((spread, rows["age"], rows["contract"])))
+
+
+def _merge_fields(rows: Rows) -> None:
+    """A matrix's mid, bid, ask and spread were rows of their own."""
+    contracts = rows.by("contract")
+    mid, low, high, spread = (
+        contracts.any_one(np.where(rows["field"] == n, rows["vol"], np.nan))[contracts.codes]
+        for n in range(len(labels.FIELDS))
     )
-    kept.drop("unreadable", unreadable.to_numpy())
-    kept.drop("expired", kept.table["days"] <= 0)
+    low, high = first_known(low, mid - spread / 2), first_known(high, mid + spread / 2)
+    if np.isnan(low + high).all():  # one side alone
+        rows["vol"] = first_known(mid, low, high)
+    else:
+        rows.update(vol=mid, bid_vol=low, ask_vol=high)
+    rows.keep(np.flatnonzero(np.diff(rows["contract"], prepend=-1)))
 
-    bid, ask = ("bid", "ask") if priced else ("bid_vol", "ask_vol")
-    if bid in table and ask in table:
-        kept.drop(
-            "zero bid",
-            ~(kept.table[bid] > 0) & (priced or kept.table["vol"].isna() | (kept.table[bid] == 0)),
+
+def _vols_from_prices(rows: Rows) -> dict[str, Array]:
+    prices = [(rows["bid"] + rows["ask"]) / 2]
+    prices += [rows["bid"], rows["ask"]] if (rows["ask"] > rows["bid"]).any() else []
+    terms = rows["strike"], rows["days"] / DAYS_PER_YEAR, rows["forward"]
+    undiscounted = np.array(prices) / np.nan_to_num(rows["discount"], nan=1)
+    vols = implied_vol(undiscounted, *terms, call=rows["call"] == 1)
+    return dict(zip(names.VOLS, vols, strict=False))
+
+
+def _drop_bad_quotes(rows: Rows, is_priced: bool) -> None:
+    low, high, value = ("bid", "ask", "ask") if is_priced else ("bid_vol", "ask_vol", "vol")
+    if is_priced:
+        rows.drop("unreadable", np.isnan(rows["call"]))
+    if low in rows and high in rows:
+        has_mid = np.isfinite(rows["vol"]) & np.isnan(rows[low]) & (not is_priced)
+        rows.drop("zero bid", ~(rows[low] > 0) & ~has_mid)
+        rows.drop("crossed", rows[low] > rows[high])
+    rows.drop("no quote", ~(rows[value] > 0))
+    repeated = np.diff(rows["contract"], prepend=-1) == 0
+    if "age" not in rows:
+        crosschecks.check_repeats(repeated, rows[value])
+    rows.drop("duplicate", repeated)
+
+
+class Cleaner(NamedTuple):
+    stack: Stack
+    market: Market
+    unit: str  # of the bids and asks: "price", "coin", or "vol" if there are none
+
+    @property
+    def is_priced(self) -> bool:
+        """If the user names a column of vols and none of prices, prices only give the forward."""
+        given = self.stack.vocabulary.given
+        vols_are_named = any(map(given, names.VOLS)) and not any(map(given, names.PRICES))
+        return self.unit != "vol" and not vols_are_named
+
+    def to_vols(self, rows: Rows, reading: Reading) -> Rows:
+        """Rows come sorted, with their `days`, and leave with `log_moneyness` and `vol`."""
+        is_priced, in_percent = self.is_priced, False
+        has_both_types = (rows["call"] == 0).any() and (rows["call"] == 1).any()
+        rows.drop("expired", rows["days"] <= 0)
+        if not is_priced:
+            in_percent = percent.settle_vols(rows, self.stack.has_matrix, reading)
+            if (rows["field"] > 0).any():
+                _merge_fields(rows)
+            rows["vol"] = first_known(rows["vol"], (rows["bid_vol"] + rows["ask_vol"]) / 2)
+            deltas.wings_from_structures(rows, reading)
+        percent.settle_rates(rows, in_percent, not (is_priced and has_both_types), reading)
+        _drop_bad_quotes(rows, is_priced)
+        if self.unit == "price":
+            rows.drop("other contract", crosschecks.other_contracts(rows, self.market, reading))
+
+        rows["smile"] = ranks(rows["smile"])
+        if self.unit == "coin":
+            carry.from_coin(rows, self.market, reading)
+        else:
+            carry.add_forwards(rows, is_priced, self.market, reading)
+        rows["log_moneyness"] = k = self._log_moneyness(rows, reading)
+        rows.drop("no forward", ~(np.abs(k) <= MAX_LOG_MONEYNESS))
+        if is_priced and reading.forward is None:
+            crosschecks.check_intrinsic(rows)
+        if has_both_types and "delta" not in rows:  # with one type only, it is all there is
+            k, call = rows["log_moneyness"], rows["call"]
+            rows.drop("in the money", ((call == 1) & (k < 0)) | ((call == 0) & (k >= 0)))
+        if is_priced:
+            self._invert(rows, reading)
+        rows.drop("no implied vol", ~((rows["vol"] > 0) & (rows["vol"] <= MAX_VOL)))
+        rows.drop("unlike other expiries", crosschecks.unlike_neighbours(rows))
+        crosschecks.check_vols(rows, self.stack, reading)
+        return rows
+
+    def _log_moneyness(self, rows: Rows, reading: Reading) -> Array:
+        if rows.axis == "strike":
+            return moneyness.from_strikes(rows, reading)
+        if rows.axis == "moneyness":
+            return moneyness.from_moneyness(rows, self.stack, reading)
+        if rows.axis == "delta":
+            return deltas.log_moneyness(rows, self.market.underlying, self.stack, reading)
+        return rows["log_moneyness"] / np.where(rows["log_moneyness%"] == 1, 100, 1)
+
+    @staticmethod
+    def _invert(rows: Rows, reading: Reading) -> None:
+        if "vol" in rows:
+            rows["own_vol"] = rows["vol"]
+        rows.discard(*names.VOLS)
+        vols = _vols_from_prices(rows)
+        rows.update(
+            vols, vol=np.where(np.max([*vols.values()], axis=0) <= MAX_VOL, vols["vol"], np.nan)
         )
-        kept.drop("crossed", kept.table[bid] > kept.table[ask])
-        # Of duplicates, the tightest is kept.
-        order = np.argsort((kept.table[ask] - kept.table[bid]).to_numpy(), kind="stable")
-        kept.table = kept.table.iloc[order]
-    kept.drop("no quote", ~(kept.table[ask if priced else "vol"] > 0))
-    kept.drop("duplicate", kept.table.duplicated(["date", "days", "morning", kind, "call"]))
-
-    kept.table = with_forwards(kept.table)
-    kept.table["log_moneyness"] = _log_moneyness(kept.table, kind)
-    kept.drop("no forward", ~(kept.table["log_moneyness"].abs() <= MAX_LOG_MONEYNESS))
-    if table["call"].nunique() == 2 and kind != "delta":  # with one type only, it is all there is
-        k, call = kept.table["log_moneyness"], kept.table["call"]
-        kept.drop("in the money", ((call == 1) & (k < 0)) | ((call == 0) & (k >= 0)))
-    if priced:
-        vendors = kept.table.drop(columns=["vol", "bid_vol", "ask_vol"], errors="ignore")
-        kept.table = vendors.assign(**_vols_from_prices(kept.table))
-    vols = kept.table[
-        [
-            name
-            for name in ("vol", "bid_vol", "ask_vol")
-            if name in kept.table and (priced or name == "vol")
-        ]
-    ]
-    kept.drop("no implied vol", ~(vols <= MAX_VOL).all(axis=1))
-    return kept
+        reading.note("Vols are implied by the prices.")

@@ -1,150 +1,133 @@
-"""What each row's option is: its date, maturity and type, with numbers for cells."""
+"""From cells to numbers, and what each row's option is: its type and its strike."""
 
 import re
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
+import pyarrow as pa
 
 from heston_vae.core import checks
-from heston_vae.reading import cells, names
-from heston_vae.reading.cells import Reader, Units
+from heston_vae.core.checks import Array
+from heston_vae.reading import cells, labels, names, underlyings
+from heston_vae.reading.arguments import Reading, ask, listed
+from heston_vae.reading.layouts import Part, Stack
+from heston_vae.reading.markets import Market
+from heston_vae.reading.rows import Rows, first_known, typical
+from heston_vae.reading.symbols import Symbols
 
-NUMERIC = (
-    *names.STRIKES,
-    *names.VALUES,
-    "spot",
-    "forward",
-    "discount",
-    "rate",
-    "dividend",
-    "weight",
-)
-OPEN_HOUR, CLOSE_HOUR = 9.5, 16.0
-_MORNING_ROOTS = ("SPX", "NDX", "RUT", "DJX", "VIX")  # these settle at the open; SPXW at the close
-_OPTION_SYMBOL = r"^\W*(?P<root>[A-Z]+)\s*(?:$|\d{6}(?P<side>[CP]))"
-_TITLE_SPOT = r"\b(?:last|spot)\W+(\d+(?:\.\d+)?)(?![\d.]|,\d)"
-_SIDES = {"c": 1.0, "call": 1.0, "calls": 1.0, "p": 0.0, "put": 0.0, "puts": 0.0}
+_MAY_BE_PERCENT = (*names.VALUES, "rate", "dividend", *names.STRIKES[1:])
+_SIDES = {
+    1.0: re.compile(r"c|c[ae]|(.*\W)?calls?(\W.*)?|认购|看涨"),
+    0.0: re.compile(r"p|p[ae]|(.*\W)?puts?(\W.*)?|认沽|看跌"),
+}
+_TRUE = re.compile(r"1(\.0)?|true|yes|y|am", re.I)
 
 
-def _title_stamp(title: str, reader: Reader) -> tuple[pd.Timestamp, float]:
-    """The date and hour of the quotes. Saved outside trading hours, they are the last close's."""
-    match = re.search(
-        r"\b(?:date|as of)\W+(.*?\d{4}(?:-\d\d-\d\d)?)(?:.*?(\d+):(\d\d)\s*([ap]m))?", title, re.I
-    )
-    date = pd.Timestamp(reader.dates([match[1]])[0]) if match else pd.NaT
-    if not match or pd.isna(date) or not match[2]:
-        return date, CLOSE_HOUR
-    hour = int(match[2]) % 12 + 12 * (match[4].lower() == "pm") + int(match[3]) / 60
-    if date.weekday() > 4 or hour < OPEN_HOUR:
-        return date - pd.offsets.BDay(), CLOSE_HOUR
-    return date, min(hour, CLOSE_HOUR)
+def _side(word: str) -> float:
+    return next((side for side, marks in _SIDES.items() if marks.fullmatch(word.lower())), np.nan)
 
 
-def _days(raw: pd.DataFrame, table: pd.DataFrame, hour: float, reader: Reader) -> ArrayLike:
-    """Days to expiry. A column of days or years is trusted over dates."""
-    expiry = reader.dates(raw["expiry"]) if "expiry" in raw else np.array(["NaT"], "datetime64[s]")
-    dated = not np.isnat(expiry).all()
-    for unit in ("days", "years"):
-        if unit in raw:
-            days = reader.tenors(raw[unit], unit)
-            implied = (
-                (expiry - pd.to_timedelta(days.round(), "D")).dropna() if dated else pd.Index([])
+def _settle_axis(columns: Part, reading: Reading) -> None:
+    """Leaves one column that places options along their smiles, with numbers for its labels.
+
+    A list may have labels too: "25P", "ATM", "90%"; or "500.00C", a strike with its type.
+    """
+    said = "moneyness" if reading.said("strike") == "offset" else reading.said("strike")
+    present = [role for role in names.STRIKES if role in columns]
+    if not present:
+        return
+    role = said if said in present else present[0]
+    column = columns[role]
+    for other in present:
+        del columns[other]
+    if "kind" not in columns and cells.plain_floats(column) is None:
+        codes, texts = cells.distinct(column)
+        found = [x if x.is_label else labels.Label() for x in map(labels.parse, texts)]
+        if kinds := {label.kind for label in found} - {""}:
+            are_types = role == "strike" and kinds <= {"call", "put"}
+            columns["type" if are_types else "kind"] = cells.as_cells(x.kind for x in found).take(
+                codes
             )
-            if len(implied) and table["date"].isna().all() and implied.nunique() == 1:
-                table["date"] = implied[0]
-            return days
-    if "expiry" not in raw:
-        raise ValueError(
-            'the table has no maturity: name it with columns={"expiry": ...}, or "days"'
+            column = cells.as_cells(label.strike for label in found).take(codes)
+            role = role if are_types or kinds == {"atm"} else "delta"
+    if role == "strike" and cells.has_percent_sign(column).any():
+        role = "moneyness"
+    columns[said if said in names.STRIKES else role] = column
+
+
+def _check_unread(role: str, stack: Stack) -> None:
+    """Bids that are there must not give way to last trades because we cannot read them."""
+    written = [text for text in cells.distinct(stack.columns[role])[1] if not cells.is_blank(text)]
+    if written:
+        doubt = f"the column {stack.headings[role]!r} must hold numbers, got {listed(written, 3)}"
+        raise ask(f"{doubt}. To do without bids and asks", "columns={'bid': None, 'ask': None}")
+
+
+def _read_numbers(rows: Rows, stack: Stack, reading: Reading) -> None:
+    """A column without any number is left out. "vol%" and the like mark cells with a percent sign."""
+    for role in names.NUMERIC:
+        column = stack.columns.get(role)
+        values = None if column is None else stack.numbers(column)
+        if values is None or np.isnan(values).all():
+            if column is not None and role in ("bid", "ask"):
+                _check_unread(role, stack)
+            if not any(role in stated for stated in stack.stated):
+                continue
+            column = stack.around(role).take(rows["part"])
+            values = stack.numbers.including(stack.around(role))(column)
+            reading.note(f"The {role} is the one in the title.")
+        rows[role] = values
+        if role in _MAY_BE_PERCENT:
+            rows[f"{role}%"] = cells.has_percent_sign(column)
+
+
+def _read_types(rows: Rows, words: cells.Cells, by_symbol: Array, reading: Reading) -> None:
+    """Two unknown words for the types leave an `unnamed_side`, which prices will name."""
+    codes, texts = cells.distinct(words)
+    sides = np.array([_side(text) for text in texts])
+    rows["call"] = first_known(sides[codes], by_symbol)
+    common = [n for n in np.flatnonzero(np.bincount(codes) > rows.size / 10) if texts[n]]
+    if len(common) == 2 and np.isnan(sides[common]).any() and np.isnan(by_symbol).all():
+        rows["unnamed_side"] = np.select([codes == n for n in common], [1.0, 0.0], np.nan)
+    if reading.option_type is not None:
+        word = str(reading.option_type).lower().removesuffix("s")
+        side = _side(checks.one_of("option_type", word, ("call", "put", "c", "p")))
+        if (rows["call"] == 1 - side).all():
+            doubt = f"option_type={reading.option_type!r}, but every row says the opposite"
+            raise ask(doubt, "option_type=None", "columns={'type': None, 'symbol': None}")
+        rows["call"] = np.nan_to_num(rows["call"], nan=side)
+
+
+def typed_rows(stack: Stack, reading: Reading) -> tuple[Rows, Market]:
+    """The rows of one underlying, and its market."""
+    columns, part = stack.columns, stack.part_of_row
+    _settle_axis(columns, reading)
+    rows = Rows({"part": part, "row": np.arange(len(part))})
+    _read_numbers(rows, stack, reading)
+    for name, words in {"kind": labels.KINDS, "field": labels.FIELDS}.items():
+        if name in columns:
+            codes, texts = cells.distinct(columns[name])
+            rows[name] = np.array([words.index(text or words[0]) for text in texts])[codes]
+    if (rows["kind"] == labels.ATM).all():
+        rows.setdefault("delta", rows.unknown())
+    if "morning" in columns:
+        rows["morning"] = cells.read_each(columns["morning"], _TRUE.fullmatch, bool)
+
+    blank = pa.repeat("", rows.size)
+    symbols = Symbols(columns.get("symbol", blank), with_strikes="strike" not in rows)
+    _read_types(rows, columns.get("type", blank), symbols.each("call"), reading)
+    if symbols.are_options:
+        columns["symbol_expiry"] = cells.as_cells(x.expiry for x in symbols.found).take(
+            symbols.codes
         )
-    if not dated:
-        return reader.tenors(raw["expiry"])
-    if table["date"].isna().all():
-        raise ValueError(
-            "the table has expiry dates but no date for its quotes: pass date='YYYY-MM-DD'"
-        )
-    early = (CLOSE_HOUR - OPEN_HOUR) * table["morning"]
-    return (expiry - table["date"]).dt.days + (CLOSE_HOUR - hour - early) / 24
-
-
-def _check_one_underlying(raw: pd.DataFrame) -> None:
-    underlyings = list(raw["underlying"].dropna().unique()) if "underlying" in raw else []
-    if 1 < len(underlyings) < len(raw) / 4:  # if there are more, they name the options themselves
-        raise ValueError(f"the table must hold one underlying, got {underlyings!r:.100}")
-
-
-def _symbols(raw: pd.DataFrame) -> pd.DataFrame:
-    """Each option symbol's `root`, and its `side`, C or P."""
-    texts = raw.get("symbol", pd.Series("", raw.index)).astype(str).str.upper()
-    return texts.str.extract(_OPTION_SYMBOL)
-
-
-def _settles_in_the_morning(raw: pd.DataFrame, symbols: pd.DataFrame, reader: Reader) -> ArrayLike:
-    if "morning" in raw:
-        return reader.numbers(raw["morning"]) == 1
-    if symbols["side"].isna().all() and symbols["root"].nunique() < 2:
-        return False  # one bare name is the underlying's, not an option root
-    return symbols["root"].isin(_MORNING_ROOTS)
-
-
-def _calls(raw: pd.DataFrame, symbols: pd.DataFrame, option_type: str | None) -> pd.Series:
-    words = raw.get("type", symbols["side"]).astype(str).str.strip().str.lower()
-    calls = words.map(_SIDES).astype(float)
-    if option_type is None:
-        return calls
-    return calls.fillna(_SIDES[checks.one_of("option_type", str(option_type).lower(), _SIDES)])
-
-
-def _stamp(title: str, date: object, reader: Reader) -> tuple[pd.Timestamp, float]:
-    """The date and hour of the quotes, from the caller or else from the title."""
-    if date is None:
-        return _title_stamp(title, reader)
-    if pd.isna(stamp := pd.Timestamp(reader.dates([date])[0])):
-        raise ValueError(f"date must be a date such as '2026-01-30', got {date!r}")
-    return stamp, CLOSE_HOUR
-
-
-def _dates(raw: pd.DataFrame, stamp: pd.Timestamp, is_given: bool, reader: Reader) -> pd.Series:
-    """Each row's own if they differ; otherwise one for all."""
-    own = pd.Series(reader.dates(raw["date"]) if "date" in raw else pd.NaT, raw.index)
-    if own.nunique() > 1:
-        return own
-    return pd.Series(stamp if is_given or own.isna().all() else own.max(), raw.index)
-
-
-def _fill_spots(table: pd.DataFrame, title: str) -> None:
-    if "spot" in table:  # it is often written on one row only
-        usual = table.groupby("date", dropna=False)["spot"].transform("median")
-        table["spot"] = table["spot"].fillna(usual)
-    elif last := re.search(_TITLE_SPOT, title, re.I):
-        table["spot"] = float(last[1])
-
-
-def typed_rows(
-    raw: pd.DataFrame, title: str, units: Units, date: object, option_type: str | None
-) -> pd.DataFrame:
-    """Adds `date`, `days`, and `call`: 1, 0, or NaN if unknown."""
-    numeric = [name for name in NUMERIC if name in raw]
-    present = [*numeric, *(name for name in names.MATURITIES if name in raw)]
-    as_text = [name for name in present if raw[name].dtype.kind != "f"]
-    dated = [raw[name] for name in ("date", "expiry") if name in raw]
-    title_dates = re.findall(r"\d+[-/.]\d+[-/.]\d+", title)
-    reader = Reader([raw[name] for name in as_text], [*dated, title_dates, [date]], units)
-    numbers = {
-        name: reader.numbers(raw[name]) if name in as_text else raw[name] for name in numeric
-    }
-    table = pd.DataFrame(numbers, raw.index).dropna(axis=1, how="all")
-
-    _check_one_underlying(raw)
-    symbols = _symbols(raw)
-    table["morning"] = _settles_in_the_morning(raw, symbols, reader)
-    table["call"] = _calls(raw, symbols, option_type)
-    stamp, hour = _stamp(title, date, reader)
-    table["date"] = pd.to_datetime(_dates(raw, stamp, date is not None, reader))
-    table["days"] = _days(raw, table, hour, reader)
-    _fill_spots(table, title)
-    vols = [raw[name] for name in ("vol", "bid_vol") if name in as_text]
-    table["marked_percent"] = any(map(cells.has_percent_sign, vols))
-    table["from_matrix"] = "from_matrix" in raw
-    return table if date is None else table[table["date"] == stamp]
+        if "strike" not in rows and not reading.said("strike"):
+            rows.discard(*names.STRIKES)
+            rows["strike"] = symbols.each("strike")
+            reading.note("Strikes are taken from the symbols.")
+    if not rows.axis:
+        raise ask("the table has no strikes that are numbers", "columns={'strike': ...}")
+    if "underlying" in columns and cells.is_number(str(columns["underlying"][0])):
+        prices = stack.numbers(columns["underlying"])
+        if 1 / 5 < typical(prices) / typical(rows["strike"]) < 5:  # and so no numeric ticker
+            rows.setdefault("underlying_price", prices)
+            del columns["underlying"]
+    return rows, underlyings.keep_one(rows, stack, symbols, reading)

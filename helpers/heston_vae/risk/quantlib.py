@@ -40,14 +40,23 @@ def _days(fit: Fit, surface: ArbitrageFreeSurface) -> Array:
     )
 
 
+def _on_the_quotes_clock(fit: Fit, surface: ArbitrageFreeSurface, whole_days: Array) -> Array:
+    """QuantLib counts whole days. Each of its dates stands for the settlement on that date."""
+    if fit.quotes.date is None:
+        return whole_days
+    dates = np.datetime64(fit.quotes.date) + whole_days.astype("timedelta64[D]")
+    return fit.quotes.days_until(dates).clip(max=surface.maturities[-1])
+
+
 def to_quantlib(fit: Fit, surface: Surface | None = None) -> ql.BlackVolTermStructure:
     """A `BlackVolTermStructure` of a fit; or of another `surface`, such as a posterior sample.
 
-    Its reference date is the quotes' date, or QuantLib's evaluation date if they have none. Without
-    a spot or forwards, strikes are relative to a forward of 1.
+    Its reference date is the quotes' date, or QuantLib's evaluation date if they have none. For a
+    fit to a surface, strikes are relative to a forward of 1.
     """
     surface = _single_surface(fit, surface)
-    days = _days(fit, surface)
+    whole_days = _days(fit, surface)
+    days = _on_the_quotes_clock(fit, surface, whole_days)
     forwards, root_years = fit.quotes.forward(days), np.sqrt(days / DAYS_PER_YEAR)
     # Dense around each forward, and reaching far enough for any finite-difference mesh.
     total_vol = surface.at(days, 0.0) * root_years
@@ -58,13 +67,13 @@ def to_quantlib(fit: Fit, surface: Surface | None = None) -> ql.BlackVolTermStru
     deviations = surface.at(days[:, None], k) * root_years[:, None]
     smiles = [
         ql.SplineCubicInterpolatedSmileSection(
-            t**2, (f * np.exp(strikes)).tolist(), values.tolist(), f
+            d / DAYS_PER_YEAR, (f * np.exp(strikes)).tolist(), values.tolist(), f
         )
-        for t, f, strikes, values in zip(root_years, forwards, k, deviations, strict=True)
+        for d, f, strikes, values in zip(whole_days, forwards, k, deviations, strict=True)
     ]
     today = _today(fit)
     structure = ql.PiecewiseBlackVarianceSurface(
-        today, [today + int(d) for d in days], smiles, _DAY_COUNT
+        today, [today + int(d) for d in whole_days], smiles, _DAY_COUNT
     )
     structure.enableExtrapolation()
     return structure
@@ -76,12 +85,14 @@ def to_quantlib_process(fit: Fit, surface: Surface | None = None) -> ql.BlackSch
     Set QuantLib's evaluation date to `process.blackVolatility().referenceDate()` before pricing.
     """
     vols, quotes = to_quantlib(fit, surface), fit.quotes
-    today, days = _today(fit), np.append(0, _days(fit, _single_surface(fit, surface)))
+    surface, today = _single_surface(fit, surface), _today(fit)
+    whole_days = _days(fit, surface)
+    days = np.append(0, _on_the_quotes_clock(fit, surface, whole_days))
     spot, discounts = float(quotes.forward(0)), quotes.discount(days)
 
     def curve(factors: Array) -> ql.YieldTermStructureHandle:
         found = ql.DiscountCurve(
-            [today + int(d) for d in days], (factors / factors[0]).tolist(), _DAY_COUNT
+            [today + int(d) for d in (0, *whole_days)], (factors / factors[0]).tolist(), _DAY_COUNT
         )
         found.enableExtrapolation()
         return ql.YieldTermStructureHandle(found)

@@ -1,0 +1,77 @@
+"""The interest rates that put-call parity implies, as one smooth curve for each snapshot."""
+
+import numpy as np
+
+from heston_vae.core.checks import Array
+from heston_vae.reading import parity
+from heston_vae.reading.arguments import Reading, ask
+from heston_vae.reading.parity import Pairs
+from heston_vae.reading.rows import Expiries, typical
+
+PLAUSIBLE = (-0.15, 0.3)
+USUAL_RATE = 0.05
+IMMATERIAL = 0.002  # in the log of a discount factor: 4 bp in a vol of 20%
+# The curve's prior: how far it strays from its level, over what ratio of maturities, and the
+# maturity under which it is about flat.
+_CURVE_STD, _CURVE_RATIO, _FLAT_YEARS = 0.006, 3.0, 0.25
+_SETTLEMENT_LAG = (
+    1e-4  # in a discount factor: a day's interest, which no smooth curve should follow
+)
+
+
+def smooth(years: Array, rates: Array, errors: Array) -> Array:
+    """A Gaussian process through the expiries' rates, each of which counts by its precision."""
+    known = np.isfinite(rates)
+    if not known.any():
+        return rates
+    place = np.log(years + _FLAT_YEARS) / np.log(_CURVE_RATIO)
+    covariance = _CURVE_STD**2 * np.exp(-((place[:, None] - place[known]) ** 2) / 2)
+    rates, variance = rates[known], errors[known] ** 2 + (_SETTLEMENT_LAG / years[known]) ** 2
+    order = np.argsort(rates)
+    say = np.cumsum(1 / (variance[order] + _CURVE_STD**2))
+    level = rates[order][np.searchsorted(say, say[-1] / 2)]
+    curve = np.full(len(years), level)
+    for doubt in (0.04, 0.5, 0.5):  # an expiry that is far from the curve loses its say
+        noise = np.diag(variance + doubt * (rates - curve[known]) ** 2)
+        curve = level + covariance @ np.linalg.solve(covariance[known] + noise, rates - level)
+    return curve
+
+
+def implied(expiries: Expiries, pairs: Pairs, stated: Array, reading: Reading) -> Array:
+    """NaN where parity says nothing, or less than the file's `stated` rates do."""
+    years = expiries.years
+    discounts, errors = parity.discounts(pairs, len(years))
+    own, errors = -np.log(discounts) / years, errors / discounts / years
+    rates = np.concatenate(
+        [smooth(years[span], own[span], errors[span]) for span in expiries.spans]
+    )
+
+    # The longest expiry that has pairs speaks for its snapshot.
+    reach = -expiries.least(np.where(np.isfinite(own), -years, np.nan))
+    level = expiries.usual(np.where(years == reach, rates, np.nan))
+    is_implausible = (level < PLAUSIBLE[0]) | (level > PLAUSIBLE[1])
+    is_vague = expiries.least(errors) > USUAL_RATE / 2
+    rates = np.where((is_implausible | is_vague) & np.isfinite(stated), np.nan, rates)
+    is_implausible &= np.isnan(stated)
+    if not is_implausible.any():
+        return rates
+    is_material = is_implausible & (np.abs(level) * reach > 2 * IMMATERIAL)
+    if is_material.sum() > np.isfinite(level).sum() / 2:
+        doubt = (
+            f"calls and puts imply a rate of {typical(level[is_material]):.0%}, so their prices may be "
+            "stale, or the maturities misread. To use them as they are"
+        )
+        raise ask(doubt, "rate=")
+    plausible = np.flatnonzero(~is_implausible & np.isfinite(level))
+    if not plausible.size:
+        reading.note(
+            "The expiries are too near for parity to give a rate, or for it to matter: it is 0."
+        )
+        return np.where(is_implausible, 0.0, rates)
+    # The last plausible date's, since a history must not see its future.
+    before = plausible[np.maximum(np.searchsorted(plausible, np.arange(len(level))) - 1, 0)]
+    count = len(np.unique(expiries.snapshots.codes[is_implausible]))
+    reading.note(
+        f"On {count:,} of the dates parity gave no plausible rate, so it is the date before's."
+    )
+    return np.where(is_implausible, level[before], rates)

@@ -1,0 +1,108 @@
+"""The rows of each snapshot become `Quotes`, with an account of how they were read."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+
+from heston_vae.core.checks import Array
+from heston_vae.core.clock import Clock
+from heston_vae.core.grid import DAYS_PER_YEAR
+from heston_vae.core.quotes import Quotes
+from heston_vae.reading.arguments import Reading, counted
+from heston_vae.reading.dates import EPOCH, as_date
+from heston_vae.reading.markets import Market
+from heston_vae.reading.rows import Rows, first_known, ranks, typical
+
+_OPTIONAL = ("bid_vol", "ask_vol", "weight", "strike", "forward", "discount")
+
+
+def _hour(hour: float) -> str:
+    return f"{EPOCH + datetime.timedelta(hours=hour):%H:%M}"
+
+
+def _dropped(rows: Rows, snapshots: Array) -> list[dict[str, int]]:
+    if len(snapshots) == 1:
+        return [rows.counts()]
+    counts: list[dict[str, int]] = [{} for _ in snapshots]
+    for reason, dropped in rows.dropped:
+        totals = np.bincount(dropped, minlength=snapshots.max() + 1)[snapshots]
+        for n in np.flatnonzero(totals):
+            counts[n][reason] = counts[n].get(reason, 0) + int(totals[n])
+    return counts
+
+
+def _clock(rows: dict[str, Array], market: Market) -> Clock | None:
+    day, hour = rows["day"][0], rows["hour"][0]
+    if np.isnan(day):
+        return None
+    seconds = round(3600 * (24 * day + (market.close if np.isnan(hour) else hour)))
+    expiries = np.flatnonzero(np.diff(rows["days"], prepend=0) * np.isfinite(rows["expiry_day"]))
+    quoted = {  # of two settlements on one date, the later stands for it
+        as_date(rows[name][n]): float(rows["days"][n])
+        for n in expiries
+        for name in ("written_expiry", "expiry_day")
+    }
+    return Clock(pd.Timestamp(seconds, unit="s"), market.zone, market.settles, quoted)
+
+
+def _summary(rows: dict[str, Array], quotes: Quotes, market: Market, reading: Reading) -> list[str]:
+    lines, days = [], rows["days"]
+    if quotes.time is not None and np.isfinite(rows["expiry_day"]).any():
+        unstated = ", since no hour is stated" * bool(np.isnan(rows["hour"][0]))
+        settles = " or ".join(map(_hour, np.unique(rows["expiry_hour"])[:4]))
+        whose = f"as for {market.name}" if market.name else "since the market is not known"
+        whose = "as given" if reading.settlement else whose
+        lines.append(f"The quotes are of {quotes.time:%Y-%m-%d %H:%M}{unstated}.")
+        lines.append(f"Options expire at {settles}, on the clock of {market.zone}, {whose}.")
+    if quotes.spot and "forward" in quotes.table:
+        origin = "" if np.isfinite(rows["stated_spot"][0]) else ", from the first forward"
+        forwards = f"{rows['forward'][0]:.6g} to {rows['forward'][-1]:.6g}"
+        lines.append(f"The spot is {quotes.spot:.6g}{origin}, and forwards run from {forwards}.")
+    if "discount" in quotes.table:
+        rates = -np.log(rows["discount"]) * DAYS_PER_YEAR / days + 0.0
+        lines.append(f"Rates run from {rates[0]:.2%} to {rates[-1]:.2%}.")
+    lacking = [name for name in ("forward", "discount") if name not in quotes.table]
+    if lacking:
+        needed = "rate=" if quotes.spot or "forward" in quotes.table else "spot= and rate="
+        lines.append(f"The vols can be fitted, but prices need {needed}.")
+    lines.append(
+        f"Kept: {len(days):,} quotes at {np.count_nonzero(np.diff(days)) + 1:,} maturities, from "
+        f"{days[0]:.4g} to {days[-1]:.4g} days. Left out: {counted(quotes.dropped)}."
+    )
+    return lines
+
+
+def split_into_quotes(rows: Rows, market: Market, reading: Reading) -> list[Quotes]:
+    rows["strike"] = first_known(rows["strike"], rows["forward"] * np.exp(rows["log_moneyness"]))
+    rows["weight"] = np.nan_to_num(rows["weight"], nan=typical(rows["weight"]))
+    if not ((np.diff(rows["smile"]) > 0) | (np.diff(rows["log_moneyness"]) >= 0)).all():
+        rows.keep(np.argsort(ranks(rows["smile"], rows["log_moneyness"]), kind="stable"))
+    snapshots, starts = np.unique(rows["snapshot"], return_index=True)
+    lost = {
+        n for reason, dropped in rows.dropped if reason != "unreadable" for n in np.unique(dropped)
+    }
+    if lost := lost - set(snapshots):
+        reading.note(f"{len(lost):,} of the dates have no usable quote, and were left out.")
+    needed = ("day", "hour", "spot", "stated_spot", "expiry_day", "expiry_hour", "written_expiry")
+    columns = {name: rows[name] for name in ("days", "log_moneyness", "vol", *_OPTIONAL, *needed)}
+
+    history = []
+    for start, end, dropped in zip(
+        starts, [*starts[1:], rows.size], _dropped(rows, snapshots), strict=True
+    ):
+        own = {name: column[start:end] for name, column in columns.items()}
+        known = [
+            name
+            for name in _OPTIONAL
+            if np.isfinite(own[name]).all()
+            or (name.endswith("vol") and np.isfinite(own[name]).any())
+        ]
+        kept = ["days", "log_moneyness", "vol", *known]
+        table = pd.DataFrame(np.column_stack([own[name] for name in kept]), columns=kept)
+        quotes = Quotes(
+            table, _clock(own, market), own["spot"][0] if own["spot"][0] > 0 else None, dropped
+        )
+        quotes.report = "\n".join([*reading.notes, *_summary(own, quotes, market, reading)])
+        history.append(quotes)
+    return history

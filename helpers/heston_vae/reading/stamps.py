@@ -1,0 +1,174 @@
+"""When the quotes were taken: their `day`, and their `hour` if it is stated."""
+
+import datetime
+
+import numpy as np
+
+from heston_vae.core.checks import Array, Indices
+from heston_vae.reading import cells, dates
+from heston_vae.reading.arguments import Reading, ask
+from heston_vae.reading.cells import Cells
+from heston_vae.reading.dates import Dates, Moments, as_date
+from heston_vae.reading.layouts import Stack
+from heston_vae.reading.markets import Market
+from heston_vae.reading.rows import Groups, Rows, first_known, ranks, typical
+from heston_vae.reading.sources import text_of
+
+
+class Timing:
+    """Reads a table's dates and hours on its market's clock."""
+
+    def __init__(self, stack: Stack, market: Market, reading: Reading) -> None:
+        self.stack, self.market, self.reading = stack, market, reading
+        self.zone = dates.checked_zone(market.zone)
+        self.given_date = cells.as_cells([text_of(reading.date)])
+        dated = [
+            stack.columns[role] for role in ("date", "time", "expiry") if role in stack.columns
+        ]
+        self._dates = Dates([*dated, stack.around("stamp"), self.given_date], reading)
+        self.zones: set[datetime.tzinfo] = set()  # that the file's stamps state
+        self.hour_is_given = False
+
+    def moments(self, column: Cells, places: Indices, heading: str = "") -> Moments:
+        zone = self.reading.timezone or ("UTC" if "utc" in heading.lower() else None)
+        found = self._dates(column, self.zone, dates.checked_zone(zone) if zone else None)
+        return Moments(found.day[places], found.hour[places], found.zones)
+
+    def column(self, role: str, rows: Rows) -> Moments:
+        if role not in self.stack.columns:
+            return Moments(rows.unknown(), rows.unknown(), set())
+        return self.moments(
+            self.stack.columns[role], rows["row"], self.stack.headings.get(role, "")
+        )
+
+    def around(self, key: str, rows: Rows) -> Moments:
+        return self.moments(self.stack.around(key), rows["part"])
+
+
+def filled_down(values: Array) -> Array:
+    """A value that is written once, or once for each block, holds for the rows under it."""
+    known = np.isfinite(values)
+    if known.all() or not known.any():
+        return values
+    if np.ptp(values[known]) == 0:
+        return np.full(len(values), values[known][0])
+    if known.mean() > 0.5:
+        return values
+    return values[np.maximum.accumulate(np.where(known, np.arange(len(values)), 0))]
+
+
+def last_close(day: Array, hour: Array, market: Market) -> tuple[Array, Array]:
+    """In place of each time at which the market's day session is shut."""
+    if market.opens is None:
+        return day, hour
+    closed_day, is_early = day.copy(), hour < market.opens
+    for one in np.unique(day[np.isfinite(day + hour)]):
+        date = as_date(one)
+        is_shut = is_early if market.trades_on(date) else np.isfinite(hour)
+        closed_day[(day == one) & is_shut] -= (date - market.trading_day_before(date)).days
+    return closed_day, np.where(closed_day < day, market.close, np.minimum(hour, market.close))
+
+
+def _take(rows: Rows, found: Moments, place: str, timing: Timing) -> None:
+    """For the rows that have no date yet, or that have this one and no hour."""
+    if np.isfinite(found.day[np.isnan(rows["day"])]).any():
+        timing.reading.note(f"The date of the quotes is taken from {place}.")
+    rows["day"] = first_known(rows["day"], found.day)
+    is_that_day = (found.day == rows["day"]) | np.isnan(found.day)
+    rows["hour"] = first_known(rows["hour"], np.where(is_that_day, found.hour, np.nan))
+    timing.zones |= found.zones
+
+
+def _date_from_tenors(rows: Rows) -> Moments:
+    """The expiry less the days to it, if all rows agree on that within a day."""
+    start, day = rows["expiry_day"] - rows["tenor"], rows.unknown()
+    if np.isfinite(start).any() and np.mean(np.abs(start - typical(start)) > 1.5) < 0.1:
+        # From the nearest expiry, since the length of a year is a convention.
+        nearest = np.nanargmin(np.where(np.isfinite(start), rows["tenor"], np.nan))
+        day[:] = np.ceil(start[nearest] - 0.7)  # 1.4 days is tomorrow's close, and 0.73 its open
+    return Moments(day, rows.unknown(), set())
+
+
+def _read_stated(rows: Rows, timing: Timing) -> None:
+    own = timing.column("date", rows)
+    _take(rows, own._replace(day=filled_down(own.day)), "its column", timing)
+    if "date" in timing.stack.vocabulary.ignored:
+        return
+    title = timing.around("stamp", rows)
+    if not (timing.reading.date and np.array_equal(title.day, rows["expiry_day"])):
+        _take(rows, title, "the title", timing)
+    _take(rows, timing.column("time", rows), "the column of times", timing)
+    if timing.reading.date is None and np.isnan(rows["day"]).all():
+        _take(rows, _date_from_tenors(rows), "the expiry, less the days to it", timing)
+
+    # One file's name may hold its expiry. Among many it is the date, unless it is all that they list.
+    places = {"saved": "the title's date of saving"} if timing.reading.date is None else {}
+    if len(set(timing.stack.origins)) > 1:
+        places = {"sheet": "the sheets' names", "file": "the files' names"} | places
+    for key, place in places.items():
+        if np.isnan(rows["day"]).any():
+            day, hour, zones = timing.around(key, rows)
+            is_expiry = (
+                rows.by("part").greatest(np.abs(rows["expiry_day"] - day))[rows["part"]] == 0
+            )
+            _take(rows, Moments(np.where(is_expiry, np.nan, day), hour, zones), place, timing)
+
+
+def _group_snapshots(rows: Rows) -> None:
+    """A chain takes a while to download. Its rows are one snapshot, at their latest time.
+
+    A new snapshot starts after a pause of half the time in which contracts come round again.
+    """
+    day = ranks(rows["day"])
+    if ranks(day, rows["hour"]).max() == day.max():
+        return
+    latest_hour = Groups(day, day.max() + 1).greatest(rows["hour"])[day]
+    stamp = 24 * rows["day"] + first_known(rows["hour"], latest_hour)
+    keys = ("day", "expiry_day", "tenor", rows.axis, "call", "series", "kind", "field")
+    contract = ranks(*(rows[key] for key in keys))
+    order = np.lexsort((stamp, contract))
+    rounds = np.diff(stamp[order])[np.diff(contract[order]) == 0]
+    pause = typical(rounds[rounds > 0]) / 2 if np.sum(rounds > 0) > rows.size / 4 else 24
+
+    moments, which = np.unique(stamp, return_inverse=True)
+    continues = (np.diff(moments) <= pause) & (np.diff(moments // 24) == 0)
+    starts = np.append(True, ~continues)
+    latest = np.maximum.reduceat(moments, np.flatnonzero(starts))[starts.cumsum() - 1][which]
+    rows["hour"] = np.round(3600 * (latest - 24 * rows["day"])) / 3600
+    rows["age"] = latest - stamp
+
+
+def _use_given_date(rows: Rows, timing: Timing) -> None:
+    """It picks one of the table's dates, or else is every row's."""
+    given = timing.reading.date
+    (day,), (hour,), _ = timing.moments(timing.given_date, np.zeros(1, int))
+    if np.isnan(day):
+        raise ValueError(f"date must be such as '2026-01-30' or '2026-01-30 11:00', got {given!r}")
+    if np.isnan(rows["day"]).all():
+        rows["day"] = np.full(rows.size, day)
+    stated = np.unique(rows["day"][np.isfinite(rows["day"])])
+    if day not in stated:  # a file saved at night or at a weekend may hold the last close
+        rows["day"], rows["hour"] = last_close(rows["day"], rows["hour"], timing.market)
+    chosen = rows["day"] == day
+    if not chosen.any():
+        first, last = as_date(stated[0]), as_date(stated[-1])
+        doubt = f"date={given!r}, but the table's quotes are of {first}"
+        if len(stated) > 1:
+            raise ask(f"{doubt} to {last}, and none is of that day", f"date='{last}'")
+        raise ask(doubt, f"date='{first}'", "columns={'date': None}")
+    if np.isfinite(hour) and len(np.unique(rows["hour"][chosen])) > 1:
+        distance = np.abs(rows["hour"] - hour)
+        chosen &= distance == distance[chosen].min()
+    elif np.isfinite(hour):
+        rows["hour"], timing.hour_is_given = np.full(rows.size, hour), True
+    rows.keep(np.flatnonzero(chosen))
+
+
+def read_stamps(rows: Rows, timing: Timing) -> None:
+    _read_stated(rows, timing)
+    _group_snapshots(rows)
+    if timing.reading.date is not None:
+        _use_given_date(rows, timing)
+    if np.isnan(rows["day"]).all() and np.isnan(rows["tenor"]).all():
+        doubt = "the table has expiry dates but no date for its quotes"
+        raise ask(doubt, "date='YYYY-MM-DD'", "date='YYYY-MM-DD HH:MM' if taken before the close")
