@@ -1,6 +1,12 @@
 """The market model on real files beside Heston and SSVI, and learning from a history."""
 
+import gzip
+import tempfile
+from functools import partial
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 from scipy.optimize import least_squares
 
 import heston_vae as hv
@@ -61,6 +67,22 @@ def files():
         )
 
 
+def reading(folder):
+    """Beside pandas' `read_csv`, which only splits the file into cells."""
+    packed, plain = SHARED / "chains" / "spx_2026-08-13.csv.gz", Path(folder) / "spx.csv"
+    plain.write_bytes(gzip.decompress(packed.read_bytes()))
+    sources = {"SPX chain": plain, "SPX chain, gzipped": packed}
+    sources["SSE 50 history, gzipped"] = SHARED / "series" / "sse50_chains_2015_2019.csv.gz"
+    for label, path in sources.items():
+        times = (seconds(partial(read, path), 2) for read in (hv.read_history, pd.read_csv))
+        yield (
+            label,
+            f"{len(pd.read_csv(path)):,}",
+            f"{len(hv.read_history(path)):,}",
+            *map(duration, times),
+        )
+
+
 def history():
     days = hv.read_history(SHARED / "series" / "spx_surfaces_2006_2009.csv")
     split, logs = int(0.8 * len(days)), np.log([day.table["vol"] for day in days])
@@ -105,6 +127,8 @@ def main():
         ),
         files(),
     )
+    with tempfile.TemporaryDirectory() as folder:
+        table(("File", "Rows", "Dates", "To vols", "pandas, to cells"), reading(folder))
     table(
         ("Quotes shown", "Ours (bp)", "Gaussian conditioning, best nugget (bp)", "90% bands cover"),
         history(),

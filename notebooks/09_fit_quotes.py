@@ -9,8 +9,8 @@
 # %% [markdown]
 # # 9. Fit your own quotes
 #
-# From a file of option quotes to an arbitrage-free surface. Set `QUOTES` to a CSV or xlsx file; if
-# it lacks something, the error says which parameter to set. Options are treated as European.
+# From a file of option quotes to an arbitrage-free surface. Set `QUOTES` to its path. If it leaves a
+# doubt, the error names an argument such as `rate=`: set the parameter of that name, `RATE`. Options are treated as European.
 #
 # Without a file, this uses a **synthetic** chain, made from an SSVI surface that is outside the
 # family which the model was trained on.
@@ -22,12 +22,19 @@ SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
 MODEL = "market"  # or "heston", "arbitrage-free" (notebook 5), or a path
 QUOTES = None  # a path; the parameters below are for what that file lacks
-DATE = None  # "2026-01-30"
+DATE = None  # "2026-01-30", or "2026-01-30 11:00"
+EXPIRY = None
+UNDERLYING = None  # "BTC"
 SPOT = None
 FORWARD = None
 RATE = None
 DIVIDEND = None
 OPTION_TYPE = None  # "call" or "put"
+SETTLEMENT = None  # "15:30 Asia/Tokyo"
+TIMEZONE = None
+SHEET = None
+SEPARATOR = None
+ENCODING = None
 COLUMNS = None  # {"strike": "Basispreis"}
 UNITS = None  # {"dates": "day first"}
 
@@ -44,18 +51,16 @@ study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 # %% [markdown]
 # ## Reading
 #
-# Forwards and discount factors come from put-call parity, and vols from the out-of-the-money bids
-# and asks. Every row that is left out is counted.
+# The report says what was read as what, and counts every row that is left out. Check it first.
 
 # %%
-given = {"date": DATE, "spot": SPOT, "forward": FORWARD, "rate": RATE, "dividend": DIVIDEND}
-source = QUOTES or hv.example_chain(seed=SEED)
-quotes = hv.read_quotes(source, option_type=OPTION_TYPE, columns=COLUMNS, units=UNITS, **given)
+given = {"date": DATE, "expiry": EXPIRY, "underlying": UNDERLYING, "option_type": OPTION_TYPE}
+given |= {"spot": SPOT, "forward": FORWARD, "rate": RATE, "dividend": DIVIDEND}
+given |= {"settlement": SETTLEMENT, "timezone": TIMEZONE, "columns": COLUMNS, "units": UNITS}
+given |= {"sheet": SHEET, "separator": SEPARATOR, "encoding": ENCODING}
+quotes = hv.read_quotes(QUOTES or hv.example_chain(seed=SEED), **given)
 table = quotes.table
-print(
-    f"{QUOTES or 'Synthetic chain'}: {len(quotes):,} quotes at {table['days'].nunique()} maturities"
-)
-pd.Series(quotes.dropped, dtype=int).to_frame("dropped")
+print(QUOTES or "Synthetic chain", quotes.report, sep="\n")
 
 # %% [markdown]
 # ## Three fits
@@ -83,7 +88,7 @@ if {"bid_vol", "ask_vol"} <= set(table):
 print(fit)
 
 assert hv.check_arbitrage(refined.surface)
-if MODEL == "market" and not any([QUOTES, COLUMNS, UNITS, *given.values()]):
+if MODEL == "market" and not QUOTES and all(value is None for value in given.values()):
     assert fit.in_range and fit.rmse < heston.rmse / 2
     assert results.loc["refined", "inside bid and ask (%)"] > 90
 results.round(1)
@@ -127,6 +132,9 @@ right.set(xlabel="log(strike / forward)", ylabel="local vol (%)")
 left.legend()
 
 days = maturities[2]
-forward = float(quotes.forward(days))
-price = refined.price(forward, days)
-print(f"The {days}-day call struck at the forward, {forward:.6g}, is worth {price:.5g}")
+if {"forward", "discount"} <= set(table):
+    forward = float(quotes.forward(days))
+    price = refined.price(forward, days)
+    print(f"The {days}-day call struck at the forward, {forward:.6g}, is worth {price:.5g}")
+else:
+    print(f"For prices, set {'RATE' if quotes.has_currency else 'SPOT and RATE'}.")

@@ -11,14 +11,20 @@
 #
 # Options say what volatility is expected. What do the returns say that it was? We fit the
 # stochastic-volatility model from Hoffman and Gelman's NUTS paper to the S&P 500 closes that the `arch`
-# package ships. Set `CLOSES` to a CSV with dates and closes to use your own.
+# package ships. Set `CLOSES` to a file with dates and closes to use your own.
 
 # %% tags=["parameters"]
 PRESET = "full"  # or "quick"
 OUTPUTS = "outputs"  # in the folder where the command was started
 SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
-CLOSES = None  # a path
+CLOSES = None  # a path; the parameters below are for what that file leaves in doubt
+COLUMNS = None  # {"date": "Datum", "close": "Kurs"}
+UNDERLYING = None
+UNITS = None  # {"dates": "day first"}
+SHEET = None
+SEPARATOR = None
+ENCODING = None
 
 # %%
 import matplotlib.pyplot as plt
@@ -56,22 +62,23 @@ plt.show()
 # where the exponentials are given by their rates. A small $\nu$ means fat tails even at a known volatility.
 
 # %%
-closes = hv.read_closes(
-    CLOSES
-    or sp500.load().loc[
-        study.pick(quick="2007", full="1999") : study.pick(quick="2014", full="2018")
-    ]
-)
+span = slice(study.pick(quick="2007", full="1999"), study.pick(quick="2014", full="2018"))
+given = {"columns": COLUMNS, "underlying": UNDERLYING, "units": UNITS}
+given |= {"sheet": SHEET, "separator": SEPARATOR, "encoding": ENCODING}
+closes = hv.read_closes(CLOSES or sp500.load().loc[span], **given)
 returns = np.log(closes).diff().dropna()
+gaps = closes.index.to_series().diff().dt.days.dropna()
+per_year = 365.25 / gaps[gaps <= 5 * gaps.median()].mean()  # a hole in the data is no spacing
+print(CLOSES or "S&P 500", closes.attrs["report"], f"{per_year:.0f} returns a year", sep="\n")
 _, ax = plt.subplots(figsize=(9, 2.8))
 ax.plot(100 * returns, linewidth=0.5)
-ax.set(ylabel="daily return (%)")
+ax.set(ylabel="return (%)")
 plt.show()
 
 # %% [markdown]
 # ## Sampling
 #
-# There is one unknown for every day, and neighbours are tightly tied. So the sampler moves the shocks
+# There is one unknown for every return, and neighbours are tightly tied. So the sampler moves the shocks
 # of a process that already resembles the posterior. That exact change of variables lets NUTS cross
 # thousands of dimensions in 15 to 30 steps.
 
@@ -112,14 +119,18 @@ for (left, right), name in zip(axes, ["step_size", "nu"], strict=True):
 # ## The volatility path
 #
 # $e^h$ is the Student-t's scale. Its standard deviation is larger by $\sqrt{\nu / (\nu - 2)}$, and we
-# annualise that over 252 days to set it beside the VIX.
+# annualise that by the number of returns in a year. The S&P 500's is set beside the VIX.
 
 # %%
 thinned = trace.posterior.isel(draw=slice(None, None, 5))
 nu = thinned["nu"].where(thinned["nu"] > 2)
-annual = thinned["volatility"] * np.sqrt(252 * nu / (nu - 2))
+annual = thinned["volatility"] * np.sqrt(per_year * nu / (nu - 2))
 low, middle, high = (
     band.to_series() for band in annual.quantile([0.05, 0.5, 0.95], ("chain", "draw"))
+)
+print(
+    f"The vol is typically {middle.median():.1%}, from {middle.min():.1%} on {middle.idxmin():%d %b %Y} "
+    f"to {middle.max():.1%} on {middle.idxmax():%d %b %Y}"
 )
 implied = vix.load()["vix"].reindex(middle.index if not CLOSES else []).dropna() / 100
 
@@ -133,8 +144,8 @@ for ax, dates in zip(
 if len(implied):
     axes[1].plot(100 * implied, linewidth=0.9, label="VIX")
     print(
-        f"Correlation with the VIX {implied.corr(middle):.2f}; "
-        f"the VIX is higher on {np.mean(implied > middle[implied.index]):.0%} of days"
+        f"Correlation with the VIX {implied.corr(middle):.2f}; it is higher on "
+        f"{np.mean(implied > middle[implied.index]):.0%} of days, as sellers of options are paid for risk"
     )
 if as_written:
     assert implied.corr(middle) > 0.6
@@ -142,19 +153,17 @@ axes[1].legend(ncols=3)
 plt.show()
 
 # %% [markdown]
-# The VIX is mostly higher: sellers of options are paid for bearing risk.
-#
 # ## Joining the two halves
 #
 # We start the market model from an index-like surface, and move its code just enough for the 7-day
-# at-the-money vol to follow the posterior through 2008. **This is an illustration, not market
+# at-the-money vol to follow the posterior through its most volatile year. **This is an illustration, not market
 # prices**: the skew and the term structure are whatever the model finds natural at each level.
 
 # %%
 model = hv.load_model("market")
 start = model.fit(hv.read_quotes(hv.example_chain())).z
-year = middle["2008":"2008"] if len(middle["2008":"2008"]) else middle.iloc[-250:]
-year = year.iloc[:: study.pick(quick=10, full=3)]
+year = middle[middle.index.year == middle.idxmax().year]
+year = year.iloc[:: max(1, len(year) // study.pick(quick=25, full=84))]
 codes = follow_vol(model, start, days=7, vols=year)
 if as_written:
     assert np.allclose(model.decode(codes).at(7, 0.0), year, rtol=0.01)
@@ -163,7 +172,12 @@ captions = [
     f"Illustration, not market prices. {date:%d %b %Y}: {vol:.0%}" for date, vol in year.items()
 ]
 film = hv.export_gif(
-    model, codes, study.path("2008.gif"), view="surface", frame_seconds=0.1, captions=captions
+    model,
+    codes,
+    study.path(f"{year.index[0].year}.gif"),
+    view="surface",
+    frame_seconds=0.1,
+    captions=captions,
 )
 # Labelled as a PNG, which every notebook viewer shows; browsers still play it.
 Image(film.read_bytes(), format="png")

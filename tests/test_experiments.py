@@ -5,8 +5,8 @@ import re
 import jupytext
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
-from arch.data import sp500
 
 import heston_vae as hv
 from heston_vae import cli
@@ -146,6 +146,11 @@ def test_a_file_that_needs_every_answer(run, kind, tmp_path):
     assert quotes.forward(109) == pytest.approx(forwards[109], rel=1e-6)
 
 
-def test_a_file_of_closes(run, tmp_path):
-    sp500.load().loc["2016":].to_csv(tmp_path / "closes.csv")
-    assert run("11", CLOSES=str(tmp_path / "closes.csv"))["closes"].index[0].year == 2016
+def test_a_file_of_weekly_closes(run, tmp_path):
+    steps = np.random.default_rng(0).normal(0, 0.12 / np.sqrt(52), 600)
+    weeks = pd.date_range("2010-01-01", periods=600, freq="7D")
+    pd.DataFrame({"Tag": weeks, "A": 1, "B": np.exp(steps.cumsum())}).to_csv(
+        tmp_path / "closes.csv"
+    )
+    found = run("11", CLOSES=str(tmp_path / "closes.csv"), COLUMNS={"close": "B"})
+    assert found["middle"].median() == pytest.approx(0.12, rel=0.08)

@@ -68,26 +68,17 @@ def _find_table(sheet: Sheet) -> Table | None:
     if first is None:
         return None
     filled = [n for n in range(first) if any(top[n]) and not any(map(_is_dated, top[n]))]
-    above = [top[n] for n in filled[-3:]]
-    corners = [row[0].lower() for row in above]
-    if ("ticker" in corners[-2:] and len(above) > 1) or (sheet.is_frame and len(filled) > 1):
-        levels = above[max(corners.index("ticker") - 1, 0) :] if "ticker" in corners else above
-        header = [
-            "Date",
-            *(
-                " ".join(filter(None, parts))
-                for parts in zip(*(row[1:] for row in levels), strict=True)
-            ),
-        ]
-    elif above and sum(map(bool, above[-1])) + 1 >= min(sum(map(bool, top[first])), 3):
-        header = above[-1]
-    else:
-        return Table(
-            sheet,
-            [f"column {n + 1}" if cell else "" for n, cell in enumerate(top[first])],
-            0,
-            first,
-        )
+    names_a_close = (
+        n for n in filled[-3:] if min(map(_rank, top[n])) < len(_CLOSES) and all(top[n][1:3])
+    )
+    start = next(names_a_close, filled[-1] if filled else None)
+    if start is None or sum(map(bool, top[start])) + 1 < min(sum(map(bool, top[first])), 3):
+        header = [f"column {n + 1}" if cell else "" for n, cell in enumerate(top[first])]
+        return Table(sheet, header, 0, first)
+    if start and (sheet.is_frame or top[start - 1][0] == "Ticker") and all(top[start - 1][1:]):
+        start -= 1
+    levels = zip(*top[start : filled[-1] + 1], strict=True)
+    header = [" ".join(filter(None, parts)).removeprefix("Price Ticker ") for parts in levels]
     return Table(sheet, header, 0, filled[-1] + 1)
 
 

@@ -54,9 +54,14 @@ class Label(NamedTuple):
         return bool(self.strike or self.kind)
 
     @property
+    def is_whole(self) -> bool:
+        """It places a vol by itself, as in a history in wide form."""
+        return bool(self.maturity) and self.has_strike
+
+    @property
     def is_label(self) -> bool:
         """Other words are allowed only where it is plainly one."""
-        if self.kind or (self.maturity and self.strike):
+        if self.kind or self.is_whole:
             return True
         return bool(self.maturity or self.strike or self.field) and not self.rest
 

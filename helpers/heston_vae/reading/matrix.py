@@ -24,9 +24,7 @@ def _deltas_not_days(one: list[Label], other: list[Label]) -> list[Label]:
     if not all(text[-1] == "d" and text[:-1].isdigit() and len(text) < 4 for text in written):
         return one
     across_from_tenors = any(x.maturity and x.maturity[-1] not in "dD" for x in other)
-    if any(x.maturity and x.has_strike for x in one) or not (
-        across_from_tenors or any(label.kind for label in one)
-    ):
+    if any(x.is_whole for x in one) or not (across_from_tenors or any(label.kind for label in one)):
         return one
     return [
         x._replace(maturity="", strike=x.maturity[:-1], kind="delta") if x.maturity else x
@@ -62,9 +60,9 @@ class Matrix:
         columns = vocabulary.read(table.header)
         self.inside = [n for n in label_places(table.header) if columns[n].rank != names.GIVEN]
         parsed = {n: labels.parse(table.header[n]) for n in self.inside}
-        self.is_wide = any(x.maturity and x.has_strike for x in parsed.values())
+        self.is_wide = any(x.is_whole for x in parsed.values())
         if self.is_wide:
-            self.inside = [n for n, x in parsed.items() if x.maturity and x.has_strike]
+            self.inside = [n for n, x in parsed.items() if x.is_whole]
         elif any(x.maturity or x.has_strike for x in parsed.values()):
             self.inside = [n for n, x in parsed.items() if x.maturity or x.has_strike]
         self.across = [parsed[n] for n in self.inside]

@@ -30,7 +30,7 @@ from heston_vae.reading.cells import Cells
 Source: TypeAlias = PathLike | pd.DataFrame | pd.Series | Iterable[PathLike | pd.DataFrame]
 MAX_BYTES, MAX_COLUMNS, MAX_FILES = 300_000_000, 2000, 20_000
 TOP_ROWS, _LAST_ROWS = 60, 3  # where a header and a footer are looked for
-_SEPARATORS = "\t;,|"
+_SEPARATORS, _UNSPLIT = "\t;,|", re.compile(r"[\t;|]|,.*,")
 # Among more encodings than these, a table's few letters are too little to tell them apart.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "gb2312"]
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -103,7 +103,7 @@ def _likely_separator(head: str) -> str:
 
     def whole_cells(separator: str) -> int:
         rows = (row for row in _first_rows(head, separator) if len(row) > 1)
-        return sum(not re.search(r"[\t;|]|,.*,", cell) for row in rows for cell in row)
+        return sum(not _UNSPLIT.search(cell) for row in rows for cell in row)
 
     counts = {mark: whole_cells(mark) for mark in _SEPARATORS if mark in head}
     best = max(counts, key=counts.__getitem__, default=" ")

@@ -33,7 +33,7 @@ class Table(NamedTuple):
         beyond = max((place + 1 for place, name in enumerate(self.header) if name), default=0)
         if self.sheet.name or self.sheet.is_frame or beyond == len(self.header):
             return
-        spilt = pc.match_substring_regex(self.column(beyond), r"^\s*[-\d]")
+        spilt = pc.match_substring_regex(self.column(beyond), r"^\s*[-\d][\d.,eE+%]*\s*$")
         if (row := pc.index(spilt, True).as_py()) >= 0:
             line = [self.column(place)[row].as_py() for place in range(beyond + 1)]
             raise ValueError(
@@ -89,7 +89,8 @@ def _find_matrix(sheet: Sheet) -> Table | None:
     for number, row in enumerate(top[:-1]):
         inside = label_places(row)
         enough = len(inside) > 1 or any(labels.parse(row[place]).kind for place in inside)
-        if not enough or inside[0] == 0 or sum(map(bool, row)) < widest - 2:
+        is_wide = any(labels.parse(row[place]).is_whole for place in inside)
+        if not enough or (inside[0] == 0 and not is_wide) or sum(map(bool, row)) < widest - 2:
             continue
         first = last = number
         header = row

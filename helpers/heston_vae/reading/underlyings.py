@@ -24,15 +24,15 @@ class Series(NamedTuple):
 
 
 def _shared_names(codes: Indices, texts: list[str], rows: Rows) -> Names:
-    """Blank if they name single options: an underlying has more than one strike."""
+    """Blank for the names of single options, or a footer: an underlying has more than one strike."""
     groups, strikes = Groups(codes, len(texts)), rows[rows.axis]
-    lowest = groups.least(strikes)
-    if len(texts) > 1 and (groups.greatest(strikes) > lowest)[codes].mean() < 0.5:
+    is_shared = groups.greatest(strikes) > groups.least(strikes)
+    if len(texts) == 1:
+        return codes, [markets.root_of(texts[0])]
+    if is_shared[codes].mean() < 0.5:
         return np.zeros(rows.size, int), [""]
-    is_used = np.isfinite(lowest)  # a footer's text is no underlying
-    return codes, [
-        markets.root_of(t) if used else "" for t, used in zip(texts, is_used, strict=True)
-    ]
+    named = zip(texts, is_shared, strict=True)
+    return codes, [markets.root_of(text) if shared else "" for text, shared in named]
 
 
 def _series_of(rows: Rows, stack: Stack, symbols: Symbols) -> tuple[Indices, list[Series]]:
