@@ -10,7 +10,7 @@
 # # 9. Fit your own quotes
 #
 # From a file of option quotes to an arbitrage-free surface. Set `QUOTES` to its path. If it leaves a
-# doubt, the error names an argument such as `rate=`: set the parameter of that name, `RATE`. Options are treated as European.
+# doubt, the error names an argument such as `rate=`: set the parameter of that name, `RATE`.
 #
 # Without a file, this uses a **synthetic** chain, made from an SSVI surface that is outside the
 # family which the model was trained on.
@@ -132,9 +132,9 @@ right.set(xlabel="log(strike / forward)", ylabel="local vol (%)")
 left.legend()
 
 days = maturities[2]
-if {"forward", "discount"} <= set(table):
+if not quotes.lacks:
     forward = float(quotes.forward(days))
     price = refined.price(forward, days)
     print(f"The {days}-day call struck at the forward, {forward:.6g}, is worth {price:.5g}")
 else:
-    print(f"For prices, set {'RATE' if quotes.has_currency else 'SPOT and RATE'}.")
+    print(f"Prices need {quotes.lacks.upper()}")

@@ -144,8 +144,8 @@ for ax, dates in zip(
 if len(implied):
     axes[1].plot(100 * implied, linewidth=0.9, label="VIX")
     print(
-        f"Correlation with the VIX {implied.corr(middle):.2f}; it is higher on "
-        f"{np.mean(implied > middle[implied.index]):.0%} of days, as sellers of options are paid for risk"
+        f"Correlation with the VIX {implied.corr(middle):.2f}; the VIX is higher on "
+        f"{np.mean(implied > middle[implied.index]):.0%} of days"
     )
 if as_written:
     assert implied.corr(middle) > 0.6

@@ -244,3 +244,48 @@ def test_moneyness_as_an_offset():
         {"days": 30, "moneyness": [-10, 0, 10], "iv": smile(np.log([0.9, 1, 1.1]))}
     )
     assert_true(hv.read_quotes(table, **answers(table, "negative")[1]), [30], 3)
+
+
+def test_points_between_thousands(tmp_path):
+    table = chain(spot=123_000).round().drop(columns=["true_vol", "true_forward"])
+    path = written(
+        tmp_path,
+        table.to_csv(sep=";", index=False, float_format=lambda x: f"{x:,.0f}".replace(",", ".")),
+    )
+    assert_true(hv.read_quotes(path, **answers(path, "thousands")[1]))
+
+
+def test_a_matrix_of_prices_is_not_vols():
+    calls = chain({"2025-03-14": 10, "2026-03-04": 365}, spot=3000, strikes=(98, 100, 102))
+    matrix = calls.query("type == 'C'").pivot(index="strike", columns="expiry", values="ask")
+    answers(matrix, "like prices", date=DATE, spot=3000)
+
+
+def test_a_matrix_counts_its_unread_rows_and_knows_offsets():
+    ratios = np.array([0.9, 1, 1.1])
+    matrix = pd.DataFrame(
+        [smile(np.log(ratios))] * 3, ["1M", "1J", "soon"], ["ATM-10%", "ATM", "ATM+10%"]
+    )
+    quotes = hv.read_quotes(matrix, **answers(matrix, "labels")[1])
+    assert_true(quotes, [365 / 12, 365], 6)
+    assert quotes.dropped == {"unreadable": 3}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_vague_parity_gives_way_to_the_files_rate(seed):
+    table = chain({"2025-04-18": 45, "2025-12-19": 290}, spot=24)
+    noise = np.random.default_rng(seed).uniform(0, 0.08, (2, len(table)))
+    table["bid"] = np.floor(20 * table["bid"] * (1 - noise[0])) / 20
+    table["ask"] = np.ceil(20 * table["ask"] * (1 + noise[1])) / 20
+    assert hv.read_quotes(table.assign(rate=0.04)).discount(290) == pytest.approx(
+        np.exp(-0.04 * 290 / 365)
+    )
+    assert "only to about" in hv.read_quotes(table).report
+
+
+def test_the_date_of_each_last_trade_is_not_the_quotes():
+    table = CHAIN.drop(columns="date").assign(
+        trade_date=np.resize([DATE, "2025-02-19", "2025-03-03"], 28)
+    )
+    answers(table, "no date for its quotes")
+    assert_true(hv.read_quotes(table, date=DATE))

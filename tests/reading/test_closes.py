@@ -80,3 +80,11 @@ def test_a_number_split_at_its_comma_is_refused(tmp_path):
 def test_monthly_closes():
     table = pd.DataFrame({"Month": ["2020-01", "2020-02", "2020-03"], "Index": [3.0, 4.0, 5.0]})
     assert hv.read_closes(table).index.month.tolist() == [1, 2, 3]
+
+
+def test_days_and_months_that_a_spreadsheet_swapped():
+    swapped = [
+        f"{day:%Y-%d-%m}" if day.day <= 12 else f"{day:%Y-%m-%d}" for day in CLOSES.index[:250]
+    ]
+    with pytest.raises(ValueError, match="swapped days and months"):
+        hv.read_closes(pd.DataFrame({"Date": swapped, "Close": CLOSES.to_numpy()[:250]}))

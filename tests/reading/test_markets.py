@@ -132,3 +132,13 @@ def test_histories_in_wide_form(label):
 
 def test_vols_beside_the_underlyings_close():
     assert_true(hv.read_quotes(vols().assign(close=100.0), rate=0.04))
+
+
+def test_a_currency_pair_needs_its_foreign_rate_or_its_forward_points():
+    options = {"underlying": "EURUSD", "spot": SPOT, "rate": DOMESTIC}
+    with pytest.raises(ValueError, match="pass dividend="):
+        hv.read_quotes(FX, **options).forward(365)
+    points = 1e4 * SPOT * np.expm1((DOMESTIC - FOREIGN) * np.array(list(TENORS.values())) / 365)
+    quotes = hv.read_quotes(FX.assign(**{"Fwd Pts": points}), **options)
+    assert_quantlibs(quotes, [TYPES.Spot, TYPES.Spot, TYPES.Fwd])
+    answers(FX.assign(ATM=1.9), "percent or decimal", underlying="USDHKD")

@@ -193,3 +193,53 @@ def test_prices_use_the_clock_of_the_reading(market):
         ql.Date(5, 3, 2025), float(refined.quotes.forward(1.25))
     )
     assert variance == pytest.approx(refined.surface.at(1.25, 0) ** 2 * 1.25 / 365, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        {"time": 1100},
+        {"time": 110000},
+        {"time": 11 / 24},
+        {"hour": 11},
+        {"ms_of_day": 39_600_000},
+        {"Time (UTC)": "16:00"},
+        {"Time CT": "10:00"},
+        {"timestamp": 20250304110000},
+        {"timestamp": "04MAR2025:11:00:00"},
+    ],
+    ids=str,
+)
+def test_a_column_of_times_in_any_spelling(time):
+    table, truth = at(11)
+    assert_true(hv.read_quotes(table.assign(**time)), **truth)
+
+
+def test_a_time_to_expiry_is_no_hour():
+    assert_true(hv.read_quotes(chain().assign(time=np.repeat([45, 108], 14) / 365)))
+
+
+def test_midnight_is_an_hour_only_where_it_is_meant():
+    table, truth = at(10)
+    assert_true(hv.read_quotes(table, date="2025-03-05 00:00+09:00"), **truth)
+    for stamp in (f"{DATE} 00:00:00-05:00", "4 Mar 2025 0:00", 1741064400):
+        assert_true(hv.read_quotes(chain(date=stamp)))
+    coin = chain({"2025-03-05": 4 / 3}, strikes=NEAR, date=f"{DATE}T00:00:00Z")
+    assert_true(hv.read_quotes(coin, underlying="BTC"), [4 / 3], 7)
+
+
+def test_the_order_of_a_dates_figures():
+    table = chain().assign(date="25/03/04", expiry=np.repeat(["25/04/18", "25/06/20"], 14))
+    assert_true(hv.read_quotes(table, **answers(table, "first")[2]))
+    assert_true(hv.read_quotes(chain(date="3/4/25"), date=DATE))
+
+
+def test_expiries_in_rows_of_their_own(tmp_path):
+    blocks = (
+        f"{pd.Timestamp(expiry):%B %d %Y}\n"
+        + rows[["type", "strike", "bid", "ask"]].to_csv(index=False, header=False)
+        for expiry, rows in chain().groupby("expiry")
+    )
+    assert_true(
+        hv.read_quotes(written(tmp_path, "type,strike,bid,ask\n" + "".join(blocks)), date=DATE)
+    )

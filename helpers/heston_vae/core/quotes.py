@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from heston_vae.core import checks
 from heston_vae.core.checks import Array
 from heston_vae.core.clock import Clock
-from heston_vae.core.grid import checked_days, checked_log_moneyness
+from heston_vae.core.grid import MAX_DAYS, checked_days, checked_log_moneyness
 
 MAX_QUOTES = 2_000_000
 MAX_VOL = 20.0
@@ -40,6 +40,7 @@ class Quotes:
         self.spot = None if spot is None else float(checks.positive("spot", spot))
         self.dropped = dict(dropped or {})
         self.report = ""
+        self.lacks = ""  # the reader's arguments that forwards and discount factors still need
         if not {"days", "log_moneyness", "vol"} <= set(self.table):
             raise ValueError(
                 f"table needs the columns days, log_moneyness and vol, got {list(self.table)}"
@@ -111,12 +112,11 @@ class Quotes:
 
     def _curve(self, column: str, days: ArrayLike, today: float | None) -> Array:
         """Log-linear between expiries, and at the average rate beyond the last."""
-        days = checks.within("days", checks.duration("days", days), 0)
+        days = checks.within("days", checks.duration("days", days), 0, MAX_DAYS)
         if column not in self.table:
-            if self.report:
-                needed = "rate=" if self.has_currency else "spot= and rate="
+            if self.lacks:
                 raise ValueError(
-                    f"the {column} is not known: pass {needed} when reading the quotes"
+                    f"the {column} is not known: pass {self.lacks} when reading the quotes"
                 )
             if self.has_currency:
                 raise ValueError(f"the quotes' table must have a column {column!r}, and has none")

@@ -25,7 +25,7 @@ UNITS = {
     "atm": ("delta neutral", "forward"),
     "maturity": ("days", "weeks", "months", "years"),
     "down": ("strike", "maturity"),
-    "dates": ("day first", "month first"),
+    "dates": ("day first", "month first", "year first"),
     "decimal": ("point", "comma"),
 }
 

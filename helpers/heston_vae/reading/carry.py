@@ -3,7 +3,7 @@
 import numpy as np
 
 from heston_vae.core.checks import Array
-from heston_vae.reading import parity, rates
+from heston_vae.reading import markets, parity, rates
 from heston_vae.reading.arguments import Reading, ask
 from heston_vae.reading.markets import Market
 from heston_vae.reading.rows import Expiries, Rows, first_known, typical
@@ -11,6 +11,7 @@ from heston_vae.reading.rows import Expiries, Rows, first_known, typical
 _FUTURES_DIFFER = 0.005  # an underlying price that varies more by expiry is each expiry's own
 # How far the first forward may be from the spot: a late stamp or a dividend, and a year's carry.
 _SPOT_GAP, _FUTURES_GAP, _CARRY_GAP = 0.05, 0.7, 0.5
+_QUOTED_IN_HUNDREDTHS = 20  # a spot above this, such as the yen's, has points of 0.01
 
 
 class Stated:
@@ -36,6 +37,15 @@ class Stated:
         else:
             spot = first_known(spot, price)
         self.spot = np.full(len(spot), reading.spot) if reading.spot else expiries.usual(spot)
+        if (expiries.of("forward") < 0).any():
+            answer = "columns={'forward_points': ...}"
+            raise ask("some forwards are negative. If they are points", answer)
+        pip = np.where(self.spot > _QUOTED_IN_HUNDREDTHS, 1e-2, 1e-4)
+        self.forward = first_known(self.forward, self.spot + pip * expiries.of("forward_points"))
+        # A share may pay nothing, but a currency always has a rate.
+        self.payout = (
+            self.dividend if markets.is_pair(market.underlying) else np.nan_to_num(self.dividend)
+        )
 
     def choose(self, what: str, choices: dict[str, Array | None]) -> Array:
         """Expiry by expiry, the first choice that is known."""
@@ -72,12 +82,14 @@ class Stated:
             np.exp(-rate * years),
             first_known(self.given_forward, self.forward),
         )
-        growth = np.exp(-np.nan_to_num(self.dividend) * years) / discount
+        growth = np.exp(-self.payout * years) / discount
         found = {
             "forward": forward,
             "discount": discount,
             "growth": growth,
-            "spot": first_known(self.spot, self.expiries.first(forward / growth)),
+            "spot": first_known(
+                self.spot, self.expiries.first(forward / first_known(growth, 1 / discount))
+            ),
             "dividend": first_known(
                 self.dividend, np.log(self.spot / stated_forward) / years + rate
             ),
@@ -127,7 +139,7 @@ def add_forwards(rows: Rows, is_priced: bool, market: Market, reading: Reading) 
     by_parity = parity.middle(pairs, each_pair, len(years))
     stated.check_against(by_parity)
     own = first_known(by_parity, stated.forward)
-    growth = np.exp((rate - np.nan_to_num(stated.dividend)) * years)
+    growth = np.exp((rate - stated.payout) * years)
     given_growth = np.nan * growth if reading.rate is None else growth
     from_spot = "the spot and the rate" + (
         ", with no dividend" if np.isnan(stated.dividend).all() else ""

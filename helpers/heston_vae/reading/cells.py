@@ -125,7 +125,8 @@ class Numbers:
         """For numbers such as 4,355: the mark that the table's other numbers show to be decimal."""
         if said := self._reading.said("decimal"):
             return said
-        if not any(b"," in bytes(cells.buffers()[2] or b"") for cells in self._columns):
+        has_commas = any(b"," in bytes(cells.buffers()[2] or b"") for cells in self._columns)
+        if not has_commas and not self._points_may_separate_thousands():
             return "point"
         texts = (_bare(text) for cells in self._columns for text in distinct(cells)[1])
         numbers = list(filter(_NUMBER.fullmatch, texts))
@@ -135,6 +136,17 @@ class Numbers:
             return "either"
         doubt = f"in {min(doubtful)!r}, the mark could be decimal or separate thousands"
         return self._reading.settle("decimal", shown.pop() if shown else None, doubt)
+
+    def _points_may_separate_thousands(self) -> bool:
+        """As in 850 and 9.347 and 114.000, and never 9.35."""
+
+        def count(cells: Cells, pattern: str) -> int:
+            return pc.sum(pc.match_substring_regex(cells, pattern)).as_py() or 0
+
+        grouped, samples = r"^[1-9]\d{0,2}(\.\d{3})+$", [cells[:2000] for cells in self._columns]
+        if any(count(cells, r"\d\.\d") > count(cells, grouped) for cells in samples):
+            return False
+        return any(count(cells, grouped) > 2 and count(cells, r"^\d{3}$") for cells in samples)
 
     def including(self, cells: Cells) -> "Numbers":
         return Numbers([*self._columns, cells], self._reading)

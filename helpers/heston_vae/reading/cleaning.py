@@ -100,7 +100,7 @@ class Cleaner(NamedTuple):
         has_both_types = (rows["call"] == 0).any() and (rows["call"] == 1).any()
         rows.drop("expired", rows["days"] <= 0)
         if not is_priced:
-            in_percent = percent.settle_vols(rows, self.stack.has_matrix, reading)
+            in_percent = percent.settle_vols(rows, self.stack, self.market, reading)
             if (rows["field"] > 0).any():
                 _merge_fields(rows)
             rows["vol"] = first_known(rows["vol"], (rows["bid_vol"] + rows["ask_vol"]) / 2)
@@ -136,7 +136,8 @@ class Cleaner(NamedTuple):
             return moneyness.from_moneyness(rows, self.stack, reading)
         if rows.axis == "delta":
             return deltas.log_moneyness(rows, self.market.underlying, self.stack, reading)
-        return rows["log_moneyness"] / np.where(rows["log_moneyness%"] == 1, 100, 1)
+        k = rows["log_moneyness"] / np.where(rows["log_moneyness%"] == 1, 100, 1)
+        return np.where(rows["kind"] == labels.ATM, 0, k)
 
     @staticmethod
     def _invert(rows: Rows, reading: Reading) -> None:

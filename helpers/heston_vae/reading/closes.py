@@ -79,7 +79,11 @@ def _find_table(sheet: Sheet) -> Table | None:
         start -= 1
     levels = zip(*top[start : filled[-1] + 1], strict=True)
     header = [" ".join(filter(None, parts)).removeprefix("Price Ticker ") for parts in levels]
-    return Table(sheet, header, 0, filled[-1] + 1)
+    numbered = (
+        f"{name} {n + 1}" if name and header.count(name) > 1 else name
+        for n, name in enumerate(header)
+    )
+    return Table(sheet, list(numbered), 0, filled[-1] + 1)
 
 
 def _named_places(role: str, header: Row, reading: Reading) -> list[int]:
@@ -96,7 +100,7 @@ def _named_places(role: str, header: Row, reading: Reading) -> list[int]:
 
 def _rank(name: str) -> int:
     """Of a name such as "Close", "4. close", "SPY.Adjusted" or "Close SPY". An unknown one may still do."""
-    words = re.findall(r"[^\W\d_]+", name.casefold())
+    words = re.findall(r"[^\W\d_]+", name.casefold())[:3]
     if _NEVER_CLOSES & set(words):
         return len(_CLOSES) + 1
     spans = (
@@ -174,6 +178,12 @@ def _cleaned(closes: pd.Series) -> tuple[pd.Series, dict[str, int]]:
     if (closes < 0).mean() > 0.05:
         raise ValueError(f"closes must be positive, got {closes.min():g}: these may be returns")
     dated = closes[closes.index.notna()]
+    steps, weekends = np.sign(np.diff(dated.index)), np.mean(dated.index % 7 // 2 == 1)
+    if len(dated) > 40 and abs(steps.mean()) < 0.9 and 0.03 < weekends < 0.2:
+        raise ValueError(
+            "the dates must be in one spelling, but they are out of order and some fall on weekends: "
+            "a spreadsheet may have swapped days and months"
+        )
     known = dated[dated > 0].sort_index(kind="stable")
     repeated = known.index.duplicated()
     if (clash := repeated & (known.diff() != 0)).any():
@@ -219,7 +229,8 @@ def read_closes(
     tables = list(filter(None, map(_find_table, sheets_of(source, reading))))
     if not tables:
         raise ValueError(
-            f"the table must have two rows with a date and a close in its first {TOP_ROWS}"
+            f"the table must have two rows with a date and a close in its first {TOP_ROWS}, "
+            "with each date in one cell, such as 2025-03-04"
         )
     sheets = [
         table.sheet.name

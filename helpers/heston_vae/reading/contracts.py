@@ -59,6 +59,8 @@ def _check_unread(role: str, stack: Stack) -> None:
     written = [text for text in cells.distinct(stack.columns[role])[1] if not cells.is_blank(text)]
     if written:
         doubt = f"the column {stack.headings[role]!r} must hold numbers, got {listed(written, 3)}"
+        if role == "price":
+            raise ValueError(f"{doubt}: write them as decimals")
         raise ask(f"{doubt}. To do without bids and asks", "columns={'bid': None, 'ask': None}")
 
 
@@ -68,7 +70,10 @@ def _read_numbers(rows: Rows, stack: Stack, reading: Reading) -> None:
         column = stack.columns.get(role)
         values = None if column is None else stack.numbers(column)
         if values is None or np.isnan(values).all():
-            if column is not None and role in ("bid", "ask"):
+            if column is not None and (
+                role in ("bid", "ask")
+                or (role == "price" and not {"bid", "vol"} & stack.columns.keys())
+            ):
                 _check_unread(role, stack)
             if not any(role in stated for stated in stack.stated):
                 continue

@@ -13,6 +13,7 @@ from heston_vae.reading.rows import Expiries, Rows, first_known, ranks, typical
 _SAME_CONTRACT = 0.18  # pairs imply forwards within this of each other; a 5-for-4 split is 0.22
 _SAME_UNDERLYING = 0.35  # and expiries within this, plus the carry
 _HIGH_CARRY = 0.15
+_MOST_FOREIGN = 0.45  # of the rows; with more, it is not clear which contract is the other
 _OWN_VOLS_DIFFER = 1.25  # vendors' conventions explain less than this ratio
 _PLAUSIBLE_VOLS = (0.002, 6.0)
 _CALENDAR_BREAK = 4  # the ratio by which total variance must fall for an expiry to be misread
@@ -97,6 +98,12 @@ def other_contracts(rows: Rows, market: Market, reading: Reading) -> Mask:
         tail = np.flatnonzero((rows["smile"] == smile) & (strike >= centre[smile]))[::-1]
         mostly = foreign[tail] & (2 * foreign[tail].cumsum() >= np.arange(1, len(tail) + 1))
         foreign[tail[: np.flatnonzero(mostly).max(initial=-1) + 1]] = True
+    if foreign.mean() > _MOST_FOREIGN and reading.spot is None:
+        doubt = f"{foreign.sum():,} of {rows.size:,} rows imply another forward than the rest"
+        raise ask(
+            f"{doubt}, so the table may mix two underlyings, or two units",
+            "spot=, for the one to keep",
+        )
     return foreign
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from heston_vae.core.checks import Array
-from heston_vae.reading.arguments import Reading, ask
+from heston_vae.reading.arguments import UNITS, Reading, ask
 from heston_vae.reading.cells import Cells, distinct
 
 EPOCH = datetime.datetime(1970, 1, 1)
@@ -52,7 +52,7 @@ _ZONES = {
 _ZONE_OF = {short: name for name, shorts in _ZONES.items() for short in shorts.split()}
 
 _MONTH, _GAP = r"(?P<month>[^\W\d_]{3,12})", r"(?:[-/.,\s]|\bde\b){0,5}"
-_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?", r"(?P<year>\d{4}|'?\d\d)(?![\d:])"
+_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?", r"(?P<year>\d{4}|'?\d\d(?!:))(?!\d)"
 _SPELLINGS = [
     re.compile(rf"(?<!\d){pattern}", re.I | re.U)
     for pattern in (
@@ -64,6 +64,7 @@ _SPELLINGS = [
         rf"\b{_MONTH}{_GAP}{_DAY}[-/.,\s']{{1,3}}{_YEAR}",
     )
 ]
+_FIGURES = ("first", "second", "year")
 _TIME = re.compile(
     r"(?<![\d:+])(?P<hour>\d\d?)(?:[:h](?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?|(?= ?[ap]m\b))"
     r"\s*(?P<half>[ap]\.? ?m\b\.?)?\s*(?:uhr\s*)?\(?(?P<zone>(?:gmt|utc)? ?[-+−]\d[\d:]*|[a-z][a-z_/]*)?",
@@ -75,6 +76,7 @@ _MONTH_ONLY = re.compile(rf"{_MONTH}[-/. ']*(?P<year>\d{{4}}|\d\d)|(19|20)\d\d[-
 class Time(NamedTuple):
     hour: float
     zone: datetime.tzinfo | None
+    is_typed: bool  # by a person, who leaves out the seconds
 
 
 @cache
@@ -113,6 +115,13 @@ def _zones_by_name() -> dict[str, str]:
     return {name.lower(): name for name in zoneinfo.available_timezones()}
 
 
+def with_colons(text: str) -> str:
+    """20250304T100000 and 2025-03-04_1000, as dates with their hours."""
+    date = r"((?:19|20)\d\d-?(?:0\d|1[012])-?[0-3]\d)"
+    found = re.search(rf"(?<![\d.]){date}[T_ -]?([01]\d|2[0-3])([0-5]\d)([0-5]\d)?(?![\d:])", text)
+    return text.replace(found[0], "{} {}:{}:{} ".format(*found.groups("00"))) if found else text
+
+
 def find_time(text: str) -> Time | None:
     if not (found := _TIME.search(text)) or int(found["hour"]) > 23:
         return None
@@ -123,7 +132,7 @@ def find_time(text: str) -> Time | None:
     zone = zone_named(found["zone"] or "")
     if not zone and re.fullmatch("[A-Z]{2,3}T", found["zone"] or ""):
         raise ValueError(f"the time zone in {text!r:.80} must be a usual one, or an offset: +01:00")
-    return Time(hour_of_day, zone)
+    return Time(hour_of_day, zone, not found["second"])
 
 
 def find_date(text: str) -> re.Match[str] | None:
@@ -176,62 +185,90 @@ class Dates:
     @cached_property
     def _order_shown(self) -> str | None:
         texts = (text for cells in self._columns for text in distinct(cells)[1])
-        found = [date for date in map(find_date, texts) if date and "first" in date.groupdict()]
-        orders = {"day first" for date in found if int(date["first"]) > 12}
-        orders |= {"month first" for date in found if int(date["second"]) > 12}
+        dates = list(filter(None, map(find_date, texts)))
+        found = [date for date in dates if "first" in date.groupdict()]
+        firsts, seconds, lasts = (
+            {int(date[part].lstrip("'")) for date in found} for part in _FIGURES
+        )
+        if max(seconds) <= 12 and 0 < min(lasts) <= max(lasts) <= 31 and len(lasts) > len(firsts):
+            return None  # 24/01/02, 24/01/03: what varies is more likely the day
+        orders = {
+            order
+            for order, days in (("day first", firsts), ("month first", seconds))
+            if max(days) > 12
+        }
+        if not orders:  # the same date may also be spelled out, in `date=` or in a symbol
+            plain = {
+                (int(x["day"]), _month_number(x["month"])) for x in dates if "day" in x.groupdict()
+            }
+            written = {
+                (int(x["first"]), int(x["second"])) for x in found if x["first"] != x["second"]
+            }
+            orders |= {"day first" for pair in written if pair in plain}
+            orders |= {"month first" for pair in written if pair[::-1] in plain}
         orders = orders or {"day first" for date in found if date["mark"] == "."}
         return orders.pop() if len(orders) == 1 else None
 
     def _midnight(self, found: re.Match[str]) -> datetime.datetime | None:
-        parts = found.groupdict()
-        if "first" in parts:
-            day, month = parts["first"], parts["second"]
-            doubt = f"the date {found[0]!r} could have its day or its month first"
-            if int(day) != int(month):
-                order = self._reading.settle("dates", self._order_shown, doubt)
+        if "first" in found.groupdict():
+            day, month, year = (found[part] for part in _FIGURES)
+            if int(day) != int(month) or (
+                len(year) == 2 and (self._order_shown or self._reading.said("dates"))
+            ):
+                doubt = f"the date {found[0]!r} could have its day or its month first"
+                orders = UNITS["dates"][: 3 if len(year) == 2 else 2]
+                order = self._reading.settle("dates", self._order_shown, doubt, orders)
                 self._reading.note(f"Dates in figures have their {order}.")
-                day, month = (day, month) if order == "day first" else (month, day)
+                day, month, year = {
+                    "month first": (month, day, year),
+                    "year first": (year, month, day),
+                }.get(order, (day, month, year))
         else:
-            day, month = parts["day"], parts["month"]
-        year = int(parts["year"].lstrip("'"))
-        year = year if year > 99 else self._last_year - (self._last_year - year) % 100
+            day, month, year = found["day"], found["month"], found["year"]
+        number = int(year.lstrip("'"))
+        number = number if number > 99 else self._last_year - (self._last_year - number) % 100
         try:
-            return datetime.datetime(year, _month_number(month) or 0, int(day))
+            return datetime.datetime(number, _month_number(month) or 0, int(day))
         except ValueError:
             return None
 
     def _written(self, text: str) -> tuple[datetime.datetime | None, Time | None]:
+        text = with_colons(text)
         if counted := _from_count(text):
             midnight = counted[0].replace(hour=0, minute=0, second=0)
-            return midnight, Time((counted[0] - midnight).seconds / 3600, counted[1])
+            return midnight, Time(
+                (counted[0] - midnight).seconds / 3600, counted[1], is_typed=False
+            )
         if found := find_date(text):
-            return self._midnight(found), find_time(text.replace(found[0], " ", 1))
-        return None, find_time(text)
+            rest = f"{text[: found.start()]} {text[found.end() :].lstrip(':')}"
+            return self._midnight(found), find_time(rest)
+        return None, None
 
     def __call__(
         self,
         cells: Cells,
         market_zone: datetime.tzinfo | None = None,
         written_in: datetime.tzinfo | None = None,
+        midnight_counts: bool = False,
     ) -> Moments:
-        """`written_in` is the zone of hours that state none. Without a market's, none is converted."""
+        """`written_in` is the zone of hours that state none. Without a market's, none is converted.
+
+        Programs write a date alone as its midnight, so that is no hour, unless `midnight_counts`
+        or it is typed with a zone.
+        """
         codes, texts = distinct(cells)
         days, hours, zones = np.full(len(texts), np.nan), np.full(len(texts), np.nan), set()
-        for n, (midnight, time) in enumerate(map(self._written, texts)):
-            if (
-                midnight
-                and time
-                and time.hour
-                and (zone := time.zone or written_in)
-                and market_zone
-            ):
-                moment = midnight.replace(tzinfo=zone) + datetime.timedelta(hours=time.hour)
-                moment = moment.astimezone(market_zone).replace(tzinfo=None)
-                midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
-                time = Time((moment - midnight).total_seconds() / 3600, time.zone)
-                zones.add(zone)
-            days[n] = (midnight - EPOCH).days if midnight else np.nan
-            hours[n] = time.hour if time and time.hour else np.nan  # midnight is the date alone
+        for n, (moment, time) in enumerate(map(self._written, texts)):
+            if moment and time and (time.hour or midnight_counts or (time.is_typed and time.zone)):
+                moment += datetime.timedelta(seconds=round(3600 * time.hour))
+                if market_zone and (zone := time.zone or written_in):
+                    moment = (
+                        moment.replace(tzinfo=zone).astimezone(market_zone).replace(tzinfo=None)
+                    )
+                    zones.add(zone)
+                hour = (moment - EPOCH).seconds / 3600
+                hours[n] = hour if hour or midnight_counts or time.is_typed else np.nan
+            days[n] = (moment - EPOCH).days if moment else np.nan
         return Moments(days[codes], hours[codes], zones)
 
 

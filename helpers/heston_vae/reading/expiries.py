@@ -17,7 +17,6 @@ from heston_vae.reading.stamps import Timing, filled_down
 _LAST_SATURDAY_EXPIRY = (datetime.datetime(2015, 2, 15) - dates.EPOCH).days
 _SATURDAY = 2  # of days since 1970, modulo 7
 _USUAL_MONTHS = (1, 2, 3, 4, 5, 6, 9, 12, 15, 18, 24, 30, 36, 48, 60, 72, 84, 120)
-_TRADING_DAYS = 252 / 365
 
 
 def _unit_shown(lengths: Array) -> str | None:
@@ -57,14 +56,23 @@ def _read_dates(rows: Rows, timing: Timing) -> None:
         own = by_symbol
     if np.isnan(own.day).all() and np.isfinite(by_symbol.day).any():
         timing.reading.note("Expiries are taken from the symbols.")
-    rows["expiry_day"] = first_known(own.day, by_symbol.day)
-    rows["expiry_hour"] = np.where(own.hour > 23.9, np.nan, own.hour)  # 23:59 is the date alone
+    rows["expiry_day"] = day = first_known(own.day, by_symbol.day)
+    is_option = np.isfinite(rows[rows.axis])
+    if np.isnan(day[is_option]).all() and not is_option.all():  # in a row above each block
+        above = first_known(day, timing.column("section", rows).day)
+        above = np.where(is_option, np.nan, above)
+        rows["expiry_day"] = above[
+            np.maximum.accumulate(np.where(np.isfinite(above), np.arange(rows.size), 0))
+        ]
+    rows["expiry_hour"] = np.where(
+        own.hour % 23.95 < 0.05, np.nan, own.hour
+    )  # 00:00 or 23:59: no hour
 
 
 def _use_given(rows: Rows, timing: Timing, is_stated: bool) -> None:
     """It picks one of the table's expiries, or else is every row's."""
     given, text = timing.reading.expiry, text_of(timing.reading.expiry)
-    day, hour, _ = timing.moments(cells.as_cells([text]), np.zeros(rows.size, int))
+    day, hour, _ = timing.moments(cells.as_cells([text]), np.zeros(rows.size, int), "given expiry")
     tenor = labels.tenor_days(text) or labels.tenor_days(f"{text}d")
     if np.isnan(day[0]) and not tenor:
         raise ValueError(f"expiry must be a date such as '2025-04-18', or days; got {given!r}")
@@ -127,7 +135,7 @@ def _reconcile_tenors(rows: Rows, stack: Stack) -> None:
     role = next(role for role in names.MATURITIES if role in stack.columns)
     excess, days = (tenor - calendar)[both], calendar[both]
     allowed = {"weeks": 7, "months": 31}.get(role, 2.5) + 0.04 * days
-    in_trading_days = np.abs(tenor[both] - _TRADING_DAYS * days) < allowed
+    in_trading_days = np.abs(tenor[both] - days / names.DAYS_IN["trading_days"]) < allowed
     if max(np.mean(np.abs(excess) < allowed), in_trading_days.mean()) < 0.9:
         worst = both[np.argmax(np.abs(excess))]
         start, end = as_date(rows["day"][worst]), as_date(rows["expiry_day"][worst])

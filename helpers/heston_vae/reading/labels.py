@@ -15,9 +15,8 @@ FIELDS = ("vol", "bid_vol", "ask_vol", "spread")
 SPREAD = FIELDS.index("spread")
 
 _FIGURE = r"(?<![\d.,])(\d+(?:[.,]\d+)?)"
-_TENOR = re.compile(
-    rf"{_FIGURE} ?(?:(d)(?:ays?)?|(w)(?:ks?|eeks?)?|(m)(?:os?|ths?|onths?)?|(y)(?:rs?|ears?)?)(?![a-z])"
-)
+_UNITS = r"(d)(?:ays?)?|(w)(?:ks?|eeks?)?|(m)(?:os?|ths?|onths?)?|([yj])(?:rs?|ears?|ahre?)?"
+_TENOR = re.compile(rf"{_FIGURE} ?(?:{_UNITS})(?![a-z])")
 _SHORT_TENORS = {"on": "1d", "o/n": "1d", "overnight": "1d", "sw": "1w", "s/w": "1w"}
 _MARKS = {
     "call": "calls?|c",
@@ -81,6 +80,8 @@ def parse(written: str) -> Label:
     text = unicodedata.normalize("NFKC", written[:200]).strip()
     if cells.is_number(text):
         return Label(maturity=text) if dates.find_date(text) else Label(strike=text)
+    if offset := re.fullmatch(r"atmf? ?([-+]) ?(\d.*)", text, re.I):
+        return Label(strike=offset[1] + offset[2])
     if tenor_days(text) is not None or dates.is_month(text):
         return Label(maturity=text)
     if date := dates.find_date(text):

@@ -147,6 +147,8 @@ def _add(table: Table, stack: Stack, reading: Reading) -> None:
         return
     for places, side in _listed_parts(table, stack.vocabulary):
         part = _picked(table, places, stack)
+        if not {*names.MATURITIES, "symbol"} & part.keys():
+            part["section"] = table.column(0)
         if side:
             part["type"] = pa.repeat(side, len(next(iter(part.values()))))
         stack.add(part, table, stated)

@@ -116,11 +116,17 @@ class Matrix:
         low, high = values.min(), values.max()
         readings = {
             "moneyness": 0 < low <= 1 <= high < 5 or 0 < low <= 100 <= high < 500,
-            "delta": -1 < low <= high < 1 or (-100 < low <= 25 and 50 <= high < 100),
-            "log_moneyness": low < 0 <= high < 5,
+            "delta": (-1 < low <= high < 1 or (-100 < low <= 25 and 50 <= high < 100))
+            and not (low < 0 and percent_signs),
+            "log_moneyness": -3 < low < 0 <= high < 1.5,
+            "offset": -1 < low < 0 <= high < 1.5 and percent_signs,
             "strike": low > 0 and not percent_signs and not (spot < low / 1.5 or spot > high * 1.5),
         }
         possible = [kind for kind, fits in readings.items() if fits]
+        if low < 0 and not (possible or named or self.reading.said("strike")):
+            raise ValueError(
+                f"the labels must be strikes, moneyness, log-moneyness or deltas, got {low:g} to {high:g}"
+            )
         if named == "strike" and (percent_signs or possible == ["moneyness"]):
             named = "moneyness"
         elif not named and possible == ["moneyness", "strike"]:
@@ -148,7 +154,7 @@ class Matrix:
         down, row_label = [Label()], np.zeros(len(body[0]), int)
         if self.label_place is not None:
             row_label, texts = cells.distinct(self.table.column(self.label_place))
-            down = [x if x.is_label else Label() for x in map(labels.parse, texts)]
+            down = [x if x.is_label else Label(rest="?") for x in map(labels.parse, texts)]
             if not any(label.is_label for label in down):
                 raise ValueError(
                     "the matrix must have rows labelled by strike or maturity, got none"
@@ -163,7 +169,9 @@ class Matrix:
         values = pa.concat_arrays(body)
         columns, rows = np.divmod(np.arange(len(values)), len(body[0]))
         kept = pc.not_equal(values, "").fill_null(False).to_numpy(False)
-        kept &= self.is_wide | np.array([label.is_label for label in down])[row_label[rows]]
+        is_labelled = np.array([label.is_label for label in down])[row_label[rows]]
+        if not (self.is_wide or is_labelled[kept].all()):  # vols without a label will be counted
+            kept &= is_labelled | np.isfinite(numbers(values))
         sides = [(down, row_label[rows[kept]]), (self.across, columns[kept])]
         if self.is_wide:
             sides[0] = sides[1]
@@ -186,7 +194,9 @@ class Matrix:
         part["field"] = spread([x.field or sheet_field for x in self.across], columns[kept])
         part[role] = spread([label.strike for label in strikes], by_strike)
         part["kind"] = spread([label.kind for label in strikes], by_strike)
-        maturity = spread([label.maturity or label.strike for label in maturities], by_maturity)
+        maturity = spread(
+            [label.maturity or label.strike or label.rest for label in maturities], by_maturity
+        )
         part[time_role] = maturity
         if len({x[:4] for x in self.across}) < len(set(self.across)):
             part["underlying"] = spread([label.rest for label in self.across], columns[kept])

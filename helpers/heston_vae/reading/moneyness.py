@@ -13,7 +13,7 @@ from heston_vae.reading.rows import Rows, first_known, typical
 
 _IMMATERIAL = 1e-3  # in log-moneyness
 _OVER = r"{0} ?money|moneyness ?(over |vs )?{0}|(strike|k) ?/ ?({0}|{1})\b|% (of )?{0}|strike ?{0}"
-_ZERO_CARRY = "No rate is known, so vols are placed as if the forward were the spot: pass rate=."
+_ZERO_CARRY = "The carry is not known, so vols are placed as if the forward were the spot."
 
 
 def from_strikes(rows: Rows, reading: Reading) -> Array:

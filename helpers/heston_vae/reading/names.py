@@ -14,15 +14,18 @@ _SPELLINGS = {
     "date": "date quotedate actdate valuationdate asofdate asof datadate pricingdate sessiondate "
     "businessdate observationdate snapshotdate capturedate tradingdate tradedate traddt datum fecha",
     "time": "quotedatetime quotereadtime quotetime quotetimestamp snapshot snapshottime snapshotts "
-    "capturets capturetime capturedat fetchedat downloadtime datetime timestamp quoteunixtime ts time",
+    "capturets capturetime capturedat fetchedat downloadtime datetime timestamp creationtimestamp tsevent "
+    "tsrecv quoteunixtime ts time hour msofday",
     "days": "days dte actualdte calendardays",
     "weeks": "weeks",
     "months": "months",
     "years": "years texp yte yearfraction",
+    "trading_days": "tradingdays businessdays busdays",
     "expiry": "expirationdate expirydate expdate exdate expiredate expirdate expirydt xprydt "
     "maturitydate expiration expiry expires maturity tenor term exp ttm tte timetomaturity "
-    "timetoexpiry timetoexpiration expirationtimestamp expirytime expirationtime expiryts tau t",
-    "strike": "strike strikeprice strikes strikepr strkpric exerciseprice k",
+    "timetoexpiry timetoexpiration expirationtimestamp expirytime expirationtime expiryts matdt "
+    "lasttradedateorcontractmonth tau t",
+    "strike": "strike strikeprice strikes strikepr strkpric strkpx exerciseprice basispreis k",
     "log_moneyness": "logmoneyness logstrike logforwardmoneyness lnk/f logk/f",
     "moneyness": "moneyness spotmoneyness forwardmoneyness fwdmoneyness moneynessspot moneynessforward "
     "moneynessfwd strikespot strikeforward k/s k/s0 k/f relativestrike",
@@ -33,7 +36,8 @@ _SPELLINGS = {
     "ask": "ask bestoffer bestask askprice bestaskprice offer brief vente venda venta lettera 卖价 卖出价 "
     "sell",
     "price": "mid midprice midpoint mark markprice price optionprice premium settlement settle "
-    "settlementprice settleprice close closeprice closingprice clspric lastprice last lastsale "
+    "settlementprice settleprice settlepr sttlmpric dailysettlementprice dailysettlemprice "
+    "close closeprice closingprice clspric lastprice last lastsale "
     "lasttradeprice latest ltp",
     "bid_vol": "bidvol bidiv ivbid volbid",
     "ask_vol": "askvol askiv ivask volask",
@@ -42,8 +46,9 @@ _SPELLINGS = {
     "spot": "spot spotprice indexprice underlyingspot stockprice stkpx indexlevel s0 s",
     "underlying_price": "underlyingprice underlyinglast underlyingclose underlyingvalue underlyingmid "
     "undprice undclose undrlygpric",
-    "forward": "forward fwd implfwd forwardprice impliedforward fwdprice future futures futureprice "
+    "forward": "forward fwd implfwd impfwd forwardprice impliedforward fwdprice future futures futureprice "
     "futuresprice futuressettle futuresettle underlyingfuture f",
+    "forward_points": "forwardpoints fwdpoints fwdpts swappoints",
     "discount": "discount discountfactor df",
     "rate": "rate zerorate riskfree riskfreerate interestrate domesticrate irate r rd",
     "dividend": "dividend dividendyield divyield divrate implyld foreignrate q",
@@ -57,11 +62,11 @@ _SPELLINGS = {
 }
 ROLES = tuple(_SPELLINGS)
 STRIKES = ("strike", "log_moneyness", "moneyness", "delta")
-DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365 / 12, "years": 365.0}
+DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365 / 12, "years": 365.0, "trading_days": 365 / 252}
 MATURITIES = (*DAYS_IN, "expiry")
 PRICES, VOLS = ("bid", "ask", "price"), ("vol", "bid_vol", "ask_vol")
 VALUES = PRICES + VOLS
-CARRY = ("spot", "underlying_price", "forward", "discount", "rate", "dividend")
+CARRY = ("spot", "underlying_price", "forward", "forward_points", "discount", "rate", "dividend")
 NUMERIC = (*STRIKES, *VALUES, *CARRY, "weight")
 _KNOWN = {
     spelling: (role, rank)
@@ -70,7 +75,7 @@ _KNOWN = {
 }
 GIVEN, _QUALIFIED, _GUESSED = -1, 100, 200  # ranks
 _QUALIFIERS = re.compile(
-    rf"^(option|opt|px)|(px|price|eod|\d{{4}}|pct|percent|pa|utc|et|{'|'.join(CURRENCIES).lower()})$"
+    rf"^(option|opt|px)|(px|price|eod|\d{{4}}|pct|percent|pa|utc|gmt|[ec][sd]?t|{'|'.join(CURRENCIES).lower()})$"
 )
 _SIDE_MARKS = {"call": "calls?|ce|c", "put": "puts?|pe|p"}
 _TIME_UNITS = {"days": "d|days?", "weeks": "w|wks?|weeks?", "months": "m|mo|mths?|months?"}
@@ -137,7 +142,11 @@ def _bid_or_ask(name: str) -> tuple[str, int]:
 @lru_cache(4096)
 def recognise(name: str) -> Column:
     without_unit = re.sub(r"(?<=\w)\s*[(\[].*[)\]]$", "", name.strip())
-    for text in simplified(name), simplified(without_unit):
+    for text in (
+        simplified(name),
+        simplified(without_unit),
+        simplified(re.sub(r"^(details|day|last_quote)\.", "", name)),
+    ):
         if (found := _plain_role(text))[0]:
             return Column(*found)
         for side, marks in _SIDE_MARKS.items():

@@ -70,7 +70,12 @@ def discounts(pairs: Pairs, smiles: int) -> tuple[Array, Array]:
         residual = pairs.gap - slope[pairs.smile] * pairs.strike
         misses = residual - groups.median(residual)[pairs.smile]
         for _ in range(3):
-            scale = 1.5 * groups.median(np.abs(misses) / pairs.width) + 1e-9
+            # Rounding to ticks can leave most misses at zero, so the others count too, up to a spread.
+            size = np.abs(misses) / pairs.width
+            scale = (
+                np.maximum(1.5 * groups.median(size), groups.sum(size.clip(max=0.5)) / counts)
+                + 1e-9
+            )
             trust = 1 / (1 + (misses / (2 * scale[pairs.smile] * pairs.width)) ** 2) ** 2
             weight = trust / pairs.width**2
             strike, gap = (

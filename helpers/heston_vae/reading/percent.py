@@ -3,14 +3,17 @@
 import numpy as np
 
 from heston_vae.core.checks import Array
-from heston_vae.reading import labels, names
+from heston_vae.reading import labels, markets, names
 from heston_vae.reading.arguments import Reading, ask
+from heston_vae.reading.layouts import Stack
+from heston_vae.reading.markets import Market
 from heston_vae.reading.prices import VOL_RANGE
 from heston_vae.reading.rows import Rows, typical
 
 _SURELY_DECIMAL = {"vol": 2.0, "rate": 0.12}  # a typical size up to this
 _SURELY_PERCENT = {"vol": 4.0, "rate": 0.6}  # and from this
-_MAX_PERCENT = 400
+_MAX_PERCENT, _MAX_FX_VOL = 400, 0.5
+_TERM_RANGE = 3.0  # the last expiry's vols over the first's
 
 
 def _size_shows(key: str, size: float) -> str | None:
@@ -41,26 +44,31 @@ def _divide(
     return bool(in_percent.any())
 
 
-def _check_like_vols(rows: Rows, values: Array) -> None:
+def _check_like_vols(rows: Rows, values: Array, stack: Stack) -> None:
+    """Prices and total variances vary far more by strike or by maturity."""
     smiles = rows.by("smile")
-    if (
-        typical(smiles.greatest(values) / smiles.least(values)) > VOL_RANGE
-        or typical(values) > _MAX_PERCENT
-    ):
+    levels = smiles.median(values)[smiles.codes]
+    first = np.diff(rows["snapshot"], prepend=-1) != 0
+    growth = typical(levels[np.roll(first, -1)] / levels[first]) if stack.has_matrix else 1
+    is_titled = stack.mentions("(call|put|option) (price|premium)|variance") and not stack.mentions(
+        r"vol|\biv"
+    )
+    by_strike = typical(smiles.greatest(values) / smiles.least(values))
+    if by_strike > VOL_RANGE or growth > _TERM_RANGE or typical(values) > _MAX_PERCENT or is_titled:
         doubt = (
-            "this table must hold vols, and varies like prices: list prices by strike, one to a row"
+            "this table must hold vols, and looks like prices: list prices by strike, one to a row"
         )
         raise ask(f"{doubt}. If they are vols", "units={'quotes': 'vol'}")
 
 
-def settle_vols(rows: Rows, is_matrix: bool, reading: Reading) -> bool:
+def settle_vols(rows: Rows, stack: Stack, market: Market, reading: Reading) -> bool:
     """Makes vols decimal, and returns whether they were in percent."""
     columns = [name for name in names.VOLS if name in rows]
     main = "vol" if "vol" in rows else columns[-1]
     is_outright = ~(rows["kind"] >= labels.RISK_REVERSAL) & (rows["field"] != labels.SPREAD)
     values = np.where(is_outright & (rows[main] > 0), rows[main], np.nan)
-    if (is_matrix or "strike" not in rows) and reading.said("quotes") != "vol":
-        _check_like_vols(rows, values)
+    if (stack.has_matrix or "strike" not in rows) and reading.said("quotes") != "vol":
+        _check_like_vols(rows, values, stack)
     by_part = rows.by("part").median(values)
     if np.nanmax(by_part, initial=0) > 30 * np.nanmin(by_part, initial=np.inf):
         raise ValueError(
@@ -74,6 +82,8 @@ def settle_vols(rows: Rows, is_matrix: bool, reading: Reading) -> bool:
         if reading.settle("vol", None, doubt) == "decimal":
             rows.discard(*(f"{name}%" for name in columns))
     evidence = "decimal" if np.isnan(size) else _size_shows("vol", size)
+    if evidence == "decimal" and size > _MAX_FX_VOL and markets.is_pair(market.underlying):
+        evidence = None  # a pegged currency's 1.1%
     divided = {name: _divide(rows, name, "vol", evidence, size, reading) for name in columns}
     in_percent = divided[main]
     reading.note(f"The file's vols are {'in percent' if in_percent else 'decimals'}.")

@@ -10,6 +10,7 @@ from heston_vae.reading.rows import Expiries, typical
 
 PLAUSIBLE = (-0.15, 0.3)
 USUAL_RATE = 0.05
+_VAGUE = 0.003  # a standard error past which a rate that the file states is better
 IMMATERIAL = 0.002  # in the log of a discount factor: 4 bp in a vol of 20%
 # The curve's prior: how far it strays from its level, over what ratio of maturities, and the
 # maturity under which it is about flat.
@@ -50,7 +51,15 @@ def implied(expiries: Expiries, pairs: Pairs, stated: Array, reading: Reading) -
     reach = -expiries.least(np.where(np.isfinite(own), -years, np.nan))
     level = expiries.usual(np.where(years == reach, rates, np.nan))
     is_implausible = (level < PLAUSIBLE[0]) | (level > PLAUSIBLE[1])
-    is_vague = expiries.least(errors) > USUAL_RATE / 2
+    with np.errstate(divide="ignore"):
+        error = expiries.snapshots.sum(errors**-2)[expiries.snapshots.codes] ** -0.5
+    is_vague = error > _VAGUE
+    if _VAGUE < typical(error) < np.inf and np.isnan(stated).any():
+        reading.note(
+            f"Put-call parity gives the rate only to about {typical(error):.1%}: pass rate= if it matters."
+        )
+    elif abs(gap := typical(stated - rates)) > _VAGUE > typical(error):
+        reading.note(f"The file's rates are {gap:+.1%} from put-call parity's.")
     rates = np.where((is_implausible | is_vague) & np.isfinite(stated), np.nan, rates)
     is_implausible &= np.isnan(stated)
     if not is_implausible.any():

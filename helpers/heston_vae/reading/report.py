@@ -11,7 +11,7 @@ from heston_vae.core.grid import DAYS_PER_YEAR
 from heston_vae.core.quotes import Quotes
 from heston_vae.reading.arguments import Reading, counted
 from heston_vae.reading.dates import EPOCH, as_date
-from heston_vae.reading.markets import Market
+from heston_vae.reading.markets import Market, is_pair
 from heston_vae.reading.rows import Rows, first_known, ranks, typical
 
 _OPTIONAL = ("bid_vol", "ask_vol", "weight", "strike", "forward", "discount")
@@ -46,6 +46,15 @@ def _clock(rows: dict[str, Array], market: Market) -> Clock | None:
     return Clock(pd.Timestamp(seconds, unit="s"), market.zone, market.settles, quoted)
 
 
+def _lacking(quotes: Quotes, market: Market) -> str:
+    needed = {
+        "spot=": not quotes.has_currency,
+        "rate=": "discount" not in quotes.table,
+        "dividend=": "forward" not in quotes.table and is_pair(market.underlying),
+    }
+    return " and ".join(name for name, is_needed in needed.items() if is_needed)
+
+
 def _summary(rows: dict[str, Array], quotes: Quotes, market: Market, reading: Reading) -> list[str]:
     lines, days = [], rows["days"]
     if quotes.time is not None and np.isfinite(rows["expiry_day"]).any():
@@ -62,10 +71,8 @@ def _summary(rows: dict[str, Array], quotes: Quotes, market: Market, reading: Re
     if "discount" in quotes.table:
         rates = -np.log(rows["discount"]) * DAYS_PER_YEAR / days + 0.0
         lines.append(f"Rates run from {rates[0]:.2%} to {rates[-1]:.2%}.")
-    lacking = [name for name in ("forward", "discount") if name not in quotes.table]
-    if lacking:
-        needed = "rate=" if quotes.spot or "forward" in quotes.table else "spot= and rate="
-        lines.append(f"The vols can be fitted, but prices need {needed}.")
+    if quotes.lacks:
+        lines.append(f"The vols can be fitted, but prices need {quotes.lacks}.")
     lines.append(
         f"Kept: {len(days):,} quotes at {np.count_nonzero(np.diff(days)) + 1:,} maturities, from "
         f"{days[0]:.4g} to {days[-1]:.4g} days. Left out: {counted(quotes.dropped)}."
@@ -103,6 +110,7 @@ def split_into_quotes(rows: Rows, market: Market, reading: Reading) -> list[Quot
         quotes = Quotes(
             table, _clock(own, market), own["spot"][0] if own["spot"][0] > 0 else None, dropped
         )
+        quotes.lacks = _lacking(quotes, market)
         quotes.report = "\n".join([*reading.notes, *_summary(own, quotes, market, reading)])
         history.append(quotes)
     return history

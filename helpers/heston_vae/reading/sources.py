@@ -34,7 +34,9 @@ _SEPARATORS, _UNSPLIT = "\t;,|", re.compile(r"[\t;|]|,.*,")
 # Among more encodings than these, a table's few letters are too little to tell them apart.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "gb2312"]
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
-_SUFFIXES = re.compile(r"[^.~_].*\.(csv|tsv|txt|dat|xls[xmb]?|ods|parquet|pq|gz|bz2|xz|zip)", re.I)
+_TABLE_PATH = re.compile(
+    r"(?!(.*/)?[.~_]).*\.(csv|tsv|txt|dat|xls[xmb]?|ods|parquet|pq|gz|bz2|xz|zip)", re.I
+)
 
 
 class Sheet(NamedTuple):
@@ -49,7 +51,7 @@ class Sheet(NamedTuple):
 def text_of(cell: object) -> str:
     if isinstance(cell, datetime.timedelta | np.timedelta64) and not pd.isna(cell):
         return f"{pd.Timedelta(cell) / pd.Timedelta(days=1):.12f} days"
-    return "" if pd.isna(cell) is True else str(cell).strip()
+    return "" if pd.isna(cell) is True else str(cell).strip().removesuffix(" 00:00:00")
 
 
 def _texts(values: pd.Series) -> Cells:
@@ -201,7 +203,7 @@ def _sheets_in(data: bytes, file: str, reading: Reading, packed: bool = False) -
             return
         files = [member.filename for member in archive.infolist() if not member.is_dir()]
         for member in _tables_among(files) if len(files) > 1 else files:
-            yield from _sheets_in(archive.read(member), Path(member).name, reading, packed=True)
+            yield from _sheets_in(archive.read(member), member, reading, packed=True)
     elif data.startswith(b"\xd0\xcf\x11\xe0"):
         yield from _workbook_sheets(data, file, reading)
     elif data.startswith(b"PAR1"):
@@ -215,9 +217,20 @@ def _sheets_in(data: bytes, file: str, reading: Reading, packed: bool = False) -
 
 
 def _tables_among(files: Iterable[str]) -> list[str]:
-    found = sorted(file for file in files if _SUFFIXES.fullmatch(Path(file).name))
+    found = sorted(file for file in files if _TABLE_PATH.fullmatch(file))
     checks.whole("the number of tables in a folder or archive", len(found), 1, MAX_FILES)
     return found
+
+
+def _file_sheets(path: Path, name: str, reading: Reading) -> Iterator[Sheet]:
+    checks.whole("the file's size in bytes", path.stat().st_size, 0, MAX_BYTES)
+    data = path.read_bytes()
+    try:
+        yield from _sheets_in(data, name, reading)
+    except MemoryError:
+        raise
+    except Exception as error:  # each format's library has its own errors for a damaged file
+        raise ValueError(f"{name} cannot be read: {error}") from error
 
 
 def sheets_of(source: Source, reading: Reading) -> Iterator[Sheet]:
@@ -230,14 +243,8 @@ def sheets_of(source: Source, reading: Reading) -> Iterator[Sheet]:
         kind = type(source).__name__
         raise ValueError(f"source must be a path or a DataFrame, or a list of them; got {kind}")
     elif (path := Path(source).expanduser()).is_dir():
-        files = (str(file) for file in path.iterdir() if file.is_file())
-        yield from sheets_of(_tables_among(files), reading)
+        files = (file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file())
+        for file in _tables_among(itertools.islice(files, 5 * MAX_FILES)):
+            yield from _file_sheets(path / file, file, reading)
     else:
-        checks.whole("the file's size in bytes", path.stat().st_size, 0, MAX_BYTES)
-        data = path.read_bytes()
-        try:
-            yield from _sheets_in(data, path.name, reading)
-        except MemoryError:
-            raise
-        except Exception as error:  # each format's library has its own errors for a damaged file
-            raise ValueError(f"{path.name} cannot be read: {error}") from error
+        yield from _file_sheets(path, path.name, reading)

@@ -1,11 +1,12 @@
 """When the quotes were taken: their `day`, and their `hour` if it is stated."""
 
 import datetime
+import re
 
 import numpy as np
 
 from heston_vae.core.checks import Array, Indices
-from heston_vae.reading import cells, dates
+from heston_vae.reading import cells, dates, markets
 from heston_vae.reading.arguments import Reading, ask
 from heston_vae.reading.cells import Cells
 from heston_vae.reading.dates import Dates, Moments, as_date
@@ -23,26 +24,30 @@ class Timing:
         self.zone = dates.checked_zone(market.zone)
         self.given_date = cells.as_cells([text_of(reading.date)])
         dated = [
-            stack.columns[role] for role in ("date", "time", "expiry") if role in stack.columns
+            stack.columns[role]
+            for role in ("date", "time", "expiry", "symbol_expiry")
+            if role in stack.columns
         ]
         self._dates = Dates([*dated, stack.around("stamp"), self.given_date], reading)
         self.zones: set[datetime.tzinfo] = set()  # that the file's stamps state
         self.hour_is_given = False
 
-    def moments(self, column: Cells, places: Indices, heading: str = "") -> Moments:
-        zone = self.reading.timezone or ("UTC" if "utc" in heading.lower() else None)
-        found = self._dates(column, self.zone, dates.checked_zone(zone) if zone else None)
+    def moments(self, column: Cells, places: Indices, role: str = "") -> Moments:
+        """A zone in the name of the `role`'s column holds for its cells."""
+        words = re.findall("[A-Z]?[a-z]+|[A-Z]+", self.stack.headings.get(role, ""))
+        zone = next(filter(None, map(dates.zone_named, words)), None)
+        zone = dates.checked_zone(self.reading.timezone) if self.reading.timezone else zone
+        around_the_clock = self.market.name == markets.CRYPTO.name and "expiry" not in role
+        found = self._dates(column, self.zone, zone, midnight_counts=around_the_clock)
         return Moments(found.day[places], found.hour[places], found.zones)
 
     def column(self, role: str, rows: Rows) -> Moments:
         if role not in self.stack.columns:
             return Moments(rows.unknown(), rows.unknown(), set())
-        return self.moments(
-            self.stack.columns[role], rows["row"], self.stack.headings.get(role, "")
-        )
+        return self.moments(self.stack.columns[role], rows["row"], role)
 
     def around(self, key: str, rows: Rows) -> Moments:
-        return self.moments(self.stack.around(key), rows["part"])
+        return self.moments(self.stack.around(key), rows["part"], key)
 
 
 def filled_down(values: Array) -> Array:
@@ -89,15 +94,72 @@ def _date_from_tenors(rows: Rows) -> Moments:
     return Moments(day, rows.unknown(), set())
 
 
+def _are_last_trades(rows: Rows, day: Array, stack: Stack, role: str) -> bool:
+    """In a history, contracts come again on other dates."""
+    name = stack.headings.get(role, "").lower()
+    if (
+        not ("trade" in name or name == "time")
+        or stack.vocabulary.given(role)
+        or not ranks(day).any()
+    ):
+        return False
+    contract = ranks(*(rows[key] for key in ("expiry_day", "tenor", rows.axis, "call", "series")))
+    return contract.max() == ranks(contract, day).max()
+
+
+def _as_hour(text: str, largest: float) -> str:
+    """A time in figures alone: a share of a day, an hour, 0930, 093000, or milliseconds."""
+    if not re.fullmatch(r"\d+(\.\d+)?", text, re.A):
+        return text
+    if 24 < largest <= 240_000:
+        digits = f"{int(float(text)) * (100 if largest <= 2400 else 1):06}"
+        return f"{digits[:2]}:{digits[2:4]}:{digits[4:]}"
+    seconds = float(text) * (86_400 if largest < 1 else 3600 if largest <= 24 else 1e-3)
+    return str(datetime.timedelta(seconds=round(seconds) % 86_400))
+
+
+def _add_hours(rows: Rows, timing: Timing) -> None:
+    """From a column that has no dates. Its zone, if it has one, may move the date."""
+    codes, texts = cells.distinct(timing.stack.columns["time"])
+    codes, figures = codes[rows["row"]], timing.stack.numbers(cells.as_cells(texts))
+    day = first_known(rows["day"], timing.moments(timing.given_date, np.zeros(rows.size, int)).day)
+    days = first_known(rows["tenor"], rows["expiry_day"] - day)
+    if (
+        min(typical(np.abs(figures[codes] * unit - days) / days.clip(1)) for unit in (1, 365))
+        < 0.05
+    ):
+        return  # it is the time to expiry
+    _, first, which = np.unique(ranks(day, codes), return_index=True, return_inverse=True)
+    largest = np.nanmax(figures, initial=0)
+    stamps = (
+        f"{as_date(day[n])} {_as_hour(texts[codes[n]], largest)}" if np.isfinite(day[n]) else ""
+        for n in first
+    )
+    found = timing.moments(cells.as_cells(stamps), which, "time")
+    is_new = np.isnan(rows["hour"]) & np.isfinite(found.hour)
+    rows["day"], rows["hour"] = (
+        np.where(is_new, new, rows[name])
+        for name, new in (("day", found.day), ("hour", found.hour))
+    )
+    timing.zones |= found.zones
+
+
 def _read_stated(rows: Rows, timing: Timing) -> None:
     own = timing.column("date", rows)
-    _take(rows, own._replace(day=filled_down(own.day)), "its column", timing)
+    if _are_last_trades(rows, own.day, timing.stack, "date"):
+        timing.reading.note(
+            f"{timing.stack.headings['date']!r} is each option's last trade, and is not used."
+        )
+    else:
+        _take(rows, own._replace(day=filled_down(own.day)), "its column", timing)
     if "date" in timing.stack.vocabulary.ignored:
         return
     title = timing.around("stamp", rows)
     if not (timing.reading.date and np.array_equal(title.day, rows["expiry_day"])):
         _take(rows, title, "the title", timing)
-    _take(rows, timing.column("time", rows), "the column of times", timing)
+    times = timing.column("time", rows)
+    if not _are_last_trades(rows, times.day, timing.stack, "time"):
+        _take(rows, times, "the column of times", timing)
     if timing.reading.date is None and np.isnan(rows["day"]).all():
         _take(rows, _date_from_tenors(rows), "the expiry, less the days to it", timing)
 
@@ -112,6 +174,8 @@ def _read_stated(rows: Rows, timing: Timing) -> None:
                 rows.by("part").greatest(np.abs(rows["expiry_day"] - day))[rows["part"]] == 0
             )
             _take(rows, Moments(np.where(is_expiry, np.nan, day), hour, zones), place, timing)
+    if "time" in timing.stack.columns and np.isnan(times.day).all():
+        _add_hours(rows, timing)
 
 
 def _group_snapshots(rows: Rows) -> None:
@@ -161,6 +225,8 @@ def _use_given_date(rows: Rows, timing: Timing) -> None:
         chosen &= distance == distance[chosen].min()
     elif np.isfinite(hour):
         rows["hour"], timing.hour_is_given = np.full(rows.size, hour), True
+    if not chosen.all():
+        timing.reading.note(f"{np.sum(~chosen):,} rows are of other times, and were left out.")
     rows.keep(np.flatnonzero(chosen))
 
 

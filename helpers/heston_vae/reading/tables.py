@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from heston_vae.reading import cells, labels, names
+from heston_vae.reading import cells, labels, names, symbols
 from heston_vae.reading.arguments import Reading, ask, listed
 from heston_vae.reading.cells import Cells
 from heston_vae.reading.names import Vocabulary
@@ -55,13 +55,27 @@ def _lists_options(header: Row, vocabulary: Vocabulary) -> bool:
     roles = {column.role for column in vocabulary.read(header)}
     if not roles & {*names.VALUES}:
         return False
-    is_wide_history = sum(labels.parse(header[n]).has_strike for n in label_places(header)) > 1
+    is_wide_history = sum(labels.parse(header[n]).is_whole for n in label_places(header)) > 1
     return bool(roles & {*names.STRIKES}) or ("symbol" in roles and not is_wide_history)
+
+
+def _with_symbols_named(rows: list[Row], vocabulary: Vocabulary) -> Row:
+    """The first row, in which a column of option symbols is called so, whatever its name."""
+    header, below = rows[0], rows[-1]
+    roles = [column.role for column in vocabulary.read(header)]
+    if "symbol" in roles or "symbol" in vocabulary.ignored or not {*roles} & {*names.VALUES}:
+        return header
+    return [
+        f"symbol ({name})" if symbols.parse(cell).expiry else name
+        for name, cell in zip(header, below, strict=True)
+    ]
 
 
 def _find_list(sheet: Sheet, vocabulary: Vocabulary) -> Table | None:
     for number, row in enumerate(sheet.top):
-        if _lists_options(row, vocabulary):
+        if _lists_options(
+            row := _with_symbols_named(sheet.top[number : number + 2], vocabulary), vocabulary
+        ):
             return Table(sheet, row, number, number + 1)
         if number and not any(map(cells.is_number, row + sheet.top[number - 1])):
             # Bid and Ask under Calls and Puts, with Strike merged over both rows.
@@ -106,7 +120,9 @@ def _find_matrix(sheet: Sheet) -> Table | None:
         last += not any(top[last + 1][inside[0] :])
         for place in range(inside[0]):
             header[place] = next((r[place] for r in top[first : last + 1][::-1] if r[place]), "")
-        return Table(sheet, header, first, last + 1, is_matrix=True)
+        found = [labels.parse(header[place]) for place in label_places(header)]
+        if any(label.has_strike or label.maturity for label in found):
+            return Table(sheet, header, first, last + 1, is_matrix=True)
     return None
 
 

@@ -70,6 +70,6 @@ def stated_around(table: Table) -> dict[str, str]:
         stated.setdefault("underlying", pair[1] + pair[2])
     if dates.find_date(table.sheet.name) or labels.tenor_days(table.sheet.name):
         stated["sheet"] = table.sheet.name
-    if found := dates.find_date(table.sheet.file):
-        stated["file"] = found[0]
+    for _, date in _dates_in(dates.with_colons(table.sheet.file)):
+        stated.setdefault("file", date)
     return stated
