@@ -156,8 +156,8 @@ plt.show()
 # ## Joining the two halves
 #
 # We start the market model from an index-like surface, and move its code just enough for the 7-day
-# at-the-money vol to follow the posterior through its most volatile year. **This is an illustration, not market
-# prices**: the skew and the term structure are whatever the model finds natural at each level.
+# at-the-money vol to follow the posterior through its most volatile year. **This is an illustration,
+# not market prices**: the skew and the term structure are whatever the model finds natural at each level.
 
 # %%
 model = hv.load_model("market")

@@ -1,7 +1,6 @@
-"""Implied volatility from option prices as the market quotes them."""
+"""European implied volatility from option prices as the market quotes them."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -78,7 +77,7 @@ def _vols(
 
 
 @kernel
-def _one_vol(
+def one_vol(
     price: float, strike: float, years: float, spot: float, rate: float, dividend: float, call: bool
 ) -> float:
     k, share, _ = _normalise(price, strike, years, spot, rate, dividend, call)
@@ -104,49 +103,17 @@ def contract_terms(
     }
 
 
-def implied_vol(
-    price: ArrayLike,
-    strike: ArrayLike,
-    years: ArrayLike,
-    spot: ArrayLike = 1.0,
-    rate: ArrayLike = 0.0,
-    dividend: ArrayLike = 0.0,
-    call: ArrayLike = True,
-    *,
-    explain: bool = False,
-) -> Any:
-    """The Black-Scholes vol of European option prices, NaN where none exists.
+def is_american(exercise: object) -> bool:
+    style = exercise.lower() if isinstance(exercise, str) else exercise
+    return checks.one_of("exercise", style, ("european", "american")) == "american"
 
-    Arguments broadcast; rates are continuously compounded, and `years` may be timedeltas. With
-    `explain`, returns the vols and, for each, why it is NaN ("" where it is not).
 
-    >>> round(implied_vol(10.0, strike=100, years=1, spot=100), 6)
-    0.251323
-    >>> implied_vol([9, 101], 90, 1, spot=100, explain=True)[1].tolist()
-    ['price is below the intrinsic value', 'price is at or above its upper bound']
-    """
-    values: tuple[Any, ...] = (price, strike, years, spot, rate, dividend)
-    # One valid option skips NumPy, whose checks would cost ten times the inversion.
-    if (
-        not explain
-        and isinstance(call, bool | np.bool_)
-        and all(isinstance(value, (float, int)) for value in values)
-        and min(values[1:4]) > 0
-        and math.isfinite(sum(values[1:]))
-    ):
-        return _one_vol(*map(float, values), call)
-
-    terms = {
-        "price": checks.numbers("price", price),
-        **contract_terms(strike, years, spot, rate, dividend, call),
-    }
-    shape = checks.common_shape(**terms)
-    columns = [np.broadcast_to(term, shape).reshape(-1) for term in terms.values()]
+def european_vols(*columns: Array) -> tuple[Array, Indices]:
+    """From flat arrays of `_vols`' terms: the vols, and each one's place in REASONS."""
     vols, reasons = np.empty(len(columns[0])), np.empty(len(columns[0]), np.int8)
 
     def invert(rows: slice) -> None:
         _vols(*(column[rows].copy() for column in columns), vols[rows], reasons[rows])
 
     in_chunks(invert, len(vols), _CHUNK)
-    result = vols.reshape(shape)[()]
-    return (result, REASONS[reasons].reshape(shape)[()]) if explain else result
+    return vols, reasons

@@ -7,9 +7,9 @@ import QuantLib as ql
 
 from heston_vae.core.checks import Array
 from heston_vae.core.grid import Grid
-from heston_vae.core.implied import implied_vol
 from heston_vae.core.params import Heston
 from heston_vae.core.surface import Surface
+from heston_vae.pricing.implied import implied_vol
 
 SMALLEST_PRICE = 1e-11  # QuantLib's error is absolute, so smaller prices give no reliable vol
 _NEARLY_ZERO = 1e-8  # QuantLib refuses a parameter of zero

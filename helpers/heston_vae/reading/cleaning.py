@@ -6,8 +6,8 @@ import numpy as np
 
 from heston_vae.core.checks import Array
 from heston_vae.core.grid import DAYS_PER_YEAR, MAX_DAYS, MAX_LOG_MONEYNESS
-from heston_vae.core.implied import implied_vol
 from heston_vae.core.quotes import MAX_VOL
+from heston_vae.pricing.implied import implied_vol
 from heston_vae.reading import carry, crosschecks, deltas, labels, moneyness, names, percent
 from heston_vae.reading.arguments import Reading, ask
 from heston_vae.reading.layouts import Stack

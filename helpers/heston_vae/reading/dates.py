@@ -185,8 +185,10 @@ class Dates:
     @cached_property
     def _order_shown(self) -> str | None:
         texts = (text for cells in self._columns for text in distinct(cells)[1])
-        dates = list(filter(None, map(find_date, texts)))
-        found = [date for date in dates if "first" in date.groupdict()]
+        found = [date for date in map(find_date, texts) if date and "first" in date.groupdict()]
+        return self._order_of(found) if found else None
+
+    def _order_of(self, found: list[re.Match[str]]) -> str | None:
         firsts, seconds, lasts = (
             {int(date[part].lstrip("'")) for date in found} for part in _FIGURES
         )
@@ -197,15 +199,12 @@ class Dates:
             for order, days in (("day first", firsts), ("month first", seconds))
             if max(days) > 12
         }
-        if not orders:  # the same date may also be spelled out, in `date=` or in a symbol
-            plain = {
-                (int(x["day"]), _month_number(x["month"])) for x in dates if "day" in x.groupdict()
-            }
-            written = {
-                (int(x["first"]), int(x["second"])) for x in found if x["first"] != x["second"]
-            }
-            orders |= {"day first" for pair in written if pair in plain}
-            orders |= {"month first" for pair in written if pair[::-1] in plain}
+        given = find_date(str(self._reading.date))
+        if not orders and given and "day" in given.groupdict():  # `date=` spells one of them out
+            day, month = int(given["day"]), _month_number(given["month"])
+            written = {(int(date["first"]), int(date["second"])) for date in found}
+            readings = {"day first": (day, month), "month first": (month, day)}
+            orders = {order for order, pair in readings.items() if pair in written and day != month}
         orders = orders or {"day first" for date in found if date["mark"] == "."}
         return orders.pop() if len(orders) == 1 else None
 
@@ -217,7 +216,8 @@ class Dates:
             ):
                 doubt = f"the date {found[0]!r} could have its day or its month first"
                 orders = UNITS["dates"][: 3 if len(year) == 2 else 2]
-                order = self._reading.settle("dates", self._order_shown, doubt, orders)
+                shown = self._order_shown or (self._order_of([found]) if len(year) == 4 else None)
+                order = self._reading.settle("dates", shown, doubt, orders)
                 self._reading.note(f"Dates in figures have their {order}.")
                 day, month, year = {
                     "month first": (month, day, year),

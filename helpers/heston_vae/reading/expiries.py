@@ -61,9 +61,8 @@ def _read_dates(rows: Rows, timing: Timing) -> None:
     if np.isnan(day[is_option]).all() and not is_option.all():  # in a row above each block
         above = first_known(day, timing.column("section", rows).day)
         above = np.where(is_option, np.nan, above)
-        rows["expiry_day"] = above[
-            np.maximum.accumulate(np.where(np.isfinite(above), np.arange(rows.size), 0))
-        ]
+        latest = np.maximum.accumulate(np.where(np.isfinite(above), np.arange(rows.size), 0))
+        rows["expiry_day"] = np.where(is_option, above[latest], np.nan)
     rows["expiry_hour"] = np.where(
         own.hour % 23.95 < 0.05, np.nan, own.hour
     )  # 00:00 or 23:59: no hour

@@ -24,11 +24,9 @@ class Timing:
         self.zone = dates.checked_zone(market.zone)
         self.given_date = cells.as_cells([text_of(reading.date)])
         dated = [
-            stack.columns[role]
-            for role in ("date", "time", "expiry", "symbol_expiry")
-            if role in stack.columns
+            stack.columns[role] for role in ("date", "time", "expiry") if role in stack.columns
         ]
-        self._dates = Dates([*dated, stack.around("stamp"), self.given_date], reading)
+        self._dates = Dates([*dated, stack.around("stamp")], reading)
         self.zones: set[datetime.tzinfo] = set()  # that the file's stamps state
         self.hour_is_given = False
 

@@ -1,0 +1,48 @@
+"""Dividends in cash. They are escrowed: the spot less their present value is what has a vol."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from heston_vae.core import checks
+from heston_vae.core.checks import Array
+
+MAX_DIVIDENDS = 2000
+SAME_TIME = 1e-9  # in years: a dividend at expiry is paid before it, however the two were rounded
+
+
+class CashDividends(NamedTuple):
+    years: Array  # to each ex-dividend time, in order
+    amounts: Array
+
+    @classmethod
+    def checked(cls, given: object, years_to: Callable[[list[Any]], Array]) -> "CashDividends":
+        """From the user's mapping of times to amounts."""
+        if given is None:
+            return NO_DIVIDENDS
+        if not isinstance(given, Mapping | pd.Series):
+            raise ValueError(f"cash_dividends must map each time to an amount, got {given!r:.80}")
+        checks.whole("the number of cash_dividends", len(given), 0, MAX_DIVIDENDS)
+        if not len(given):
+            return NO_DIVIDENDS
+        times, amounts = map(list, zip(*given.items(), strict=True))
+        years = checks.within("the times in cash_dividends", years_to(times))
+        paid = checks.within("the amounts in cash_dividends", amounts, 0)
+        if paid.shape != years.shape:
+            raise ValueError(
+                f"cash_dividends must have one amount for each time, got {given!r:.80}"
+            )
+        return cls(np.sort(years), paid[np.argsort(years)])
+
+    def present_value(self, years: Array, carry: Array, start: Array | float = 0.0) -> Array:
+        """Of those after `start` and within `years` of it. `carry` is the rate less any yield."""
+        total = np.zeros(np.broadcast(years, carry, start).shape)
+        for time, amount in zip(self.years, self.amounts, strict=True):
+            is_due = (time > start) & (time - start <= years + SAME_TIME)
+            total += is_due * amount * np.exp(-carry * (time - start) * is_due)
+        return total
+
+
+NO_DIVIDENDS = CashDividends(np.zeros(0), np.zeros(0))

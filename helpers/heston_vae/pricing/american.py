@@ -1,0 +1,208 @@
+"""American options in the Black-Scholes model: prices from vols, and vols from prices."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from heston_vae.core import black
+from heston_vae.core.checks import Array, Indices, Mask
+from heston_vae.core.dividends import NO_DIVIDENDS, SAME_TIME, CashDividends
+from heston_vae.core.implied import REASONS as EUROPEAN_REASONS
+from heston_vae.core.implied import european_vols
+from heston_vae.core.jit import in_chunks, inline, kernel
+from heston_vae.pricing import exercise_boundary as boundary
+from heston_vae.pricing import lattice, vol_search
+
+REASONS = np.append(
+    EUROPEAN_REASONS, "price is in the exercise region: no more than exercise would pay"
+)
+_AT_UPPER_BOUND, _EXERCISED = len(REASONS) - 2, len(REASONS) - 1
+_NEGLIGIBLE = 1e-10  # of the strike
+_CHUNK = {"boundary": 200, "lattice": 48}  # some milliseconds' work
+
+
+class Options(NamedTuple):
+    """Flat arrays. `start` is each one's today, on the clock of the cash dividends."""
+
+    spot: Array
+    strike: Array
+    years: Array
+    rate: Array
+    dividend: Array
+    call: Mask
+    start: Array
+
+    def where(self, chosen: Mask | Indices | slice) -> "Options":
+        return Options(*(column[chosen] for column in self))
+
+    def escrowed(self, cash: CashDividends) -> Array:
+        return self.spot - cash.present_value(self.years, self.rate - self.dividend, self.start)
+
+
+@inline
+def _european(asset: float, cash: float, total_vol: float, call: bool) -> tuple[float, float]:
+    """The price, and its derivative by the total vol, from the present values of both legs."""
+    k, bound = math.log(cash / asset), min(asset, cash)
+    intrinsic = max(asset - cash if call else cash - asset, 0.0)
+    return intrinsic + bound * math.exp(black.log_share(k, total_vol)), bound * math.exp(
+        black.log_vega(k, total_vol)
+    )
+
+
+@kernel
+def _by_boundary(
+    options: Options, vols: Array, prices: Array, floors: Array, for_vols: bool
+) -> None:
+    """Fills in `prices`; or, `for_vols`, improves `vols` until they give them."""
+    depth, points, equations = boundary.workspace()
+    for n in range(len(vols)):
+        spot, strike, r, q = (
+            options.spot[n],
+            options.strike[n],
+            options.rate[n],
+            options.dividend[n],
+        )
+        if options.call[n]:  # is a put on the strike, in shares (McDonald and Schroder, 1998)
+            spot, strike, r, q = strike, spot, q, r
+        years, search = options.years[n], vol_search.start(vols[n])
+        put = boundary.Put(math.log(spot / strike), years, r, q)
+        asset, cash, solved_for = spot * math.exp(-q * years), strike * math.exp(-r * years), 0.0
+        for _ in range(vol_search.MAX_STEPS):
+            boundary.solve(put, search.vol, solved_for, depth, points, equations)
+            premium, solved_for = boundary.premium(put, search.vol, depth, points), search.vol
+            european, vega = _european(asset, cash, search.vol * math.sqrt(years), False)
+            price = (
+                strike - spot if premium < 0 else max(european + strike * premium, strike - spot)
+            )
+            if not for_vols:
+                prices[n] = price
+                break
+            search = vol_search.advance(
+                search, price, prices[n], floors[n], vega * math.sqrt(years)
+            )
+            if search.is_done:
+                break
+        vols[n] = search.vol
+
+
+@kernel
+def _by_lattice(
+    options: Options,
+    vols: Array,
+    prices: Array,
+    floors: Array,
+    for_vols: bool,
+    escrowed: Array,
+    dividends: CashDividends,
+) -> None:
+    work = lattice.workspace()
+    for n in range(len(vols)):
+        strike, years, call = options.strike[n], options.years[n], options.call[n]
+        r, q, paid = options.rate[n], options.dividend[n], dividends.years - options.start[n]
+        first, last = np.sum(paid <= 0), np.sum(paid <= years + SAME_TIME)
+        own = np.minimum(paid[first:last], years), dividends.amounts[first:last] / strike
+        option = lattice.Option(call, escrowed[n] / strike, years, r, q, own[0], own[1])
+        asset, cash = escrowed[n] * math.exp(-q * years), strike * math.exp(-r * years)
+        search = vol_search.start(vols[n])
+        for _ in range(vol_search.MAX_STEPS):
+            european, vega = _european(asset, cash, search.vol * math.sqrt(years), call)
+            price = max(strike * lattice.price(option, search.vol, work), european)
+            if not for_vols:
+                prices[n] = price
+                break
+            search = vol_search.advance(
+                search, price, prices[n], floors[n], vega * math.sqrt(years)
+            )
+            if search.is_done:
+                break
+        vols[n] = search.vol
+
+
+def _methods(options: Options, escrowed: Array) -> dict[str, Mask]:
+    """Options that need neither are never exercised early."""
+    gain, loss = np.where(
+        options.call, [options.dividend, options.rate], [options.rate, options.dividend]
+    )
+    matters = (
+        np.maximum(gain, 0) * options.years + np.maximum(gain - loss, 0) * options.years
+        > _NEGLIGIBLE
+    )
+    has_two_boundaries = matters & (gain < 0)
+    by_lattice = ((escrowed < options.spot) | has_two_boundaries) & (options.years > 0)
+    return {"lattice": by_lattice, "boundary": matters & ~by_lattice}
+
+
+def _run(
+    options: Options,
+    cash: CashDividends,
+    vols: Array,
+    prices: Array,
+    chosen: Mask,
+    floors: Array | None = None,
+) -> None:
+    """Given `floors`, it changes the chosen `vols`; and otherwise their `prices`."""
+    escrowed = options.escrowed(cash)
+    for method, needed in _methods(options, escrowed).items():
+        places = np.flatnonzero(needed & chosen)
+
+        def work(chunk: slice, method: str = method, places: Indices = places) -> None:
+            own = places[chunk]
+            arrays = vols[own], prices[own], (prices if floors is None else floors)[own]
+            if method == "boundary":
+                _by_boundary(options.where(own), *arrays, floors is not None)
+            else:
+                _by_lattice(options.where(own), *arrays, floors is not None, escrowed[own], cash)
+            vols[own], prices[own] = arrays[:2]
+
+        in_chunks(work, len(places), _CHUNK[method])
+
+
+def european_prices(vols: Array, options: Options, cash: CashDividends = NO_DIVIDENDS) -> Array:
+    asset = options.escrowed(cash) * np.exp(-options.dividend * options.years)
+    strike = options.strike * np.exp(-options.rate * options.years)
+    log_otm = black.log_otm_price(np.log(strike / asset), vols * np.sqrt(options.years))
+    return black.option_price(log_otm, asset, strike, options.call)
+
+
+def prices(vols: Array, options: Options, cash: CashDividends = NO_DIVIDENDS) -> Array:
+    found = european_prices(vols, options, cash)
+    _run(options, cash, vols.copy(), found, vols > 0)
+    return found
+
+
+def _floors(options: Options, escrowed: Array) -> Array:
+    """The price without any vol, if exercise is today, at expiry, or when the yield meets the interest."""
+    sign, r, q = np.where(options.call, 1, -1), options.rate, options.dividend
+    with np.errstate(all="ignore"):
+        balanced = np.log(r * options.strike / (q * escrowed)) / (r - q)
+    balanced = np.where(
+        (balanced > 0) & (balanced < options.years) & (escrowed == options.spot),
+        balanced,
+        options.years,
+    )
+    later = (
+        sign * (escrowed * np.exp(-q * t) - options.strike * np.exp(-r * t))
+        for t in (balanced, options.years)
+    )
+    return np.max([*later, sign * (options.spot - options.strike), 0 * r], axis=0)
+
+
+def vols(
+    targets: Array, options: Options, cash: CashDividends = NO_DIVIDENDS
+) -> tuple[Array, Indices]:
+    """NaN where there is none, and each one's place in REASONS."""
+    escrowed = options.escrowed(cash)
+    found, reasons = european_vols(targets, options.strike, options.years, escrowed, *options[3:6])
+    is_american = np.logical_or(*_methods(options, escrowed).values()) & np.isfinite(targets)
+    floors = _floors(options, escrowed)
+    bound = np.where(options.call, options.spot, options.strike)
+    is_exercised = (floors > 0) & (targets <= floors + _NEGLIGIBLE * options.strike)
+    is_too_high = (reasons == _AT_UPPER_BOUND) & (targets >= bound)
+    solvable = is_american & ~is_exercised & ~is_too_high & (targets > 0)
+    found = np.where(solvable, np.nan_to_num(found, nan=1.0), np.where(is_american, np.nan, found))
+    _run(options, cash, found, targets.copy(), solvable, floors)
+
+    failed = np.where(targets > (floors + bound) / 2, _AT_UPPER_BOUND, _EXERCISED)
+    reasons = np.where(solvable, np.where(np.isnan(found), failed, 0), reasons)
+    return found, np.where(is_american & is_exercised, _EXERCISED, reasons)
