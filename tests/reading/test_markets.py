@@ -108,7 +108,7 @@ def test_options_on_futures(name):
     table = chain(forwards={"2025-04-18": 104.0, "2025-06-20": 96.0})
     table = table.assign(**{name: table["true_forward"]}, ticker=np.repeat(["CLK5", "CLN5"], 14))
     assert_true(hv.read_quotes(table))
-    assert_true(hv.read_quotes(table.query("type == 'P'"), rate=0.04))
+    assert_true(hv.read_quotes(table.query("type == 'P'"), rate=0.04, exercise="european"))
 
 
 @pytest.mark.parametrize(

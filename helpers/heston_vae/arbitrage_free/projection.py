@@ -19,7 +19,6 @@ from heston_vae.core.jit import kernel
 from heston_vae.core.least_squares import Linearised, minimise
 
 _BANDS = 2 * GAPS + 2
-_LONGEST_STEP = 2.0
 # The smoothness prior, tuned on Heston surfaces and index quotes: standard deviations of a departure,
 # of its first and second differences across strikes, and of its change from one maturity to the next.
 _SIZE_STD, _SLOPE_STD, _BEND_STD, _TERM_STD = 5.0, 0.5, 0.2, 0.7
@@ -62,9 +61,10 @@ def project(
     start: Array | None = None,
     *,
     relative: float = 0.01,
+    smoothing: float = 1.0,
 ) -> Array:
-    """Coefficients that minimise |misfit|² + the roughness of their departure from `reference`."""
-    size, prior = reference.size, roughness(len(reference))
+    """Coefficients that minimise |misfit|² + smoothing × the roughness of their change from `reference`."""
+    size, prior = reference.size, smoothing * roughness(len(reference))
     everything = np.arange(max(size, evaluator.size))
 
     def linearise(coefficients: Array) -> Linearised:
@@ -84,17 +84,19 @@ def project(
             bands = np.zeros((size, _BANDS))
             _add_products(bands, *by_vol, everything, everything, slopes**2)
             _add_products(bands, *by_coefficient, prior.row, prior.col, stiffness * prior.data)
-            bands[:, 0] *= 1 + 1e-13
             gradient = prices.scatter(*by_vol, residuals * slopes, size)
+            # Coleman and Li's scaling: a coefficient that is pushed towards arbitrage moves by about 1.
+            force = marginals.coefficient_gradient(evaluation.marginals, gradient) + pull
+            _add_products(bands, *by_coefficient, everything, everything, np.abs(force))
             gradient += prices.scatter(*by_coefficient, pull, size)
+            bands[:, 0] *= 1 + 1e-13
             try:
                 shifts = linalg.solveh_banded(
                     bands.T, -gradient, True, lower=True, check_finite=False
                 )
             except linalg.LinAlgError:
                 return coefficients, cost  # a step that gains nothing, which raises the damping
-            step = prices.gather(*by_coefficient, shifts[:, None]).reshape(reference.shape)
-            step = step.clip(-_LONGEST_STEP, _LONGEST_STEP)
+            step = marginals.coefficient_step(evaluation.marginals, shifts.reshape(reference.shape))
             return marginals.clipped(coefficients + step), float(-gradient @ shifts)
 
         return Linearised(coefficients, cost, propose)

@@ -6,14 +6,18 @@ import numpy as np
 
 from heston_vae.arbitrage_free import marginals
 from heston_vae.arbitrage_free.evaluator import Evaluator
-from heston_vae.arbitrage_free.projection import project
+from heston_vae.arbitrage_free.projection import Misfit, project
 from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
 from heston_vae.core.checks import Array
 from heston_vae.core.target import Target
 
 MAX_MATURITIES = 150
 _MID_NOISE = 5e-4  # for quotes without a spread, as a fraction of the vol
-_LEAST_HALF_SPREAD = 1e-4
+_LEAST_HALF_SPREAD = 2e-5
+_FEW = 0.018  # of the quotes
+# Tuned on US stocks' chains, for quotes inside at no cost in hidden ones: edge, softness, smoothing.
+_ROUGH_STAGES = (0.6, 0.5, 0.01), (0.85, 0.15, 0.003), (0.93, 0.06, 0.003)
+_INSIDE_COST, _OUTSIDE_COST = 0.3, 10.0
 _NEXT_TO = 0.1  # in log days
 
 
@@ -49,31 +53,60 @@ def carry_over(
     )
 
 
-def through_quotes(maturities: Array, reference: Array, target: Target) -> Array:
-    """Coefficients near `reference` that meet the target.
+def _gentle(miss: Array) -> tuple[Array, Array]:
+    """Residuals and their slopes, from misses in half spreads: soft inside, and steep at the edges."""
+    steep = (miss + miss * miss * miss) / 2
+    return 3 * np.arcsinh(steep), 1.5 * (1 + 3 * miss**2) / np.sqrt(1 + steep**2)
 
-    A quote with a spread pulls gently inside it and hard at its edges; a stale one is let go.
+
+def _counting(edge: float, softness: float, miss: Array) -> tuple[Array, Array]:
+    """Nearer to a count of the quotes outside: almost free up to the `edge`, and then logarithmic."""
+    beyond, inner = np.maximum(np.abs(miss) - edge, 0) / softness, 1 / (1 + miss**2)
+    size = np.sqrt(_INSIDE_COST * (1 - inner) + _OUTSIDE_COST * np.log1p(beyond**2)) + 1e-12
+    half_slope = (
+        _INSIDE_COST * np.abs(miss) * inner**2 + _OUTSIDE_COST * beyond / (1 + beyond**2) / softness
+    )
+    return np.copysign(size, miss), half_slope / size
+
+
+def through_quotes(maturities: Array, reference: Array, target: Target) -> Array:
+    """Coefficients near `reference` that meet the target; a stale quote is let go.
+
+    If a smooth surface leaves more than a few quotes outside their spreads, smoothness gives way.
     """
     evaluator = Evaluator(maturities, target.days, target.log_moneyness)
-    has_spread = target.uncertainty > 0
+    has_spread, weight = target.uncertainty > 0, np.sqrt(target.weight)
     unit = np.where(
         has_spread, np.maximum(target.uncertainty, _LEAST_HALF_SPREAD), _MID_NOISE * target.level
     )
-    weight = np.sqrt(target.weight)
 
-    def misfit(slack: float, vols: Array) -> tuple[Array, Array]:
-        miss = (vols - target.vol) / (unit * slack)
-        steep = (miss + miss**3) / 2
-        residuals = np.where(has_spread, 3 * np.arcsinh(steep), miss)
-        slopes = np.where(has_spread, 1.5 * (1 + 3 * miss**2) / np.hypot(1, steep), 1.0)
-        return weight * residuals, weight * slopes / (unit * slack)
+    def improved(
+        start: Array, loss: Misfit, slack: float, relative: float, smoothing: float = 1.0
+    ) -> Array:
+        def misfit(vols: Array) -> tuple[Array, Array]:
+            miss = (vols - target.vol) / (unit * slack)
+            residuals, slopes = loss(miss)
+            # A mid has no edge, so it keeps its balance with the smoothness.
+            residuals = np.where(has_spread, residuals, miss * smoothing**0.5)
+            return weight * residuals, weight * np.where(has_spread, slopes, smoothing**0.5) / (
+                unit * slack
+            )
 
-    coefficients = reference
-    for slack in (10.0, 3.0, 1.0):  # wide spreads first, so that no quote is given up early
-        coefficients = project(
-            evaluator, partial(misfit, slack), reference, coefficients, relative=0.003
-        )
-    return coefficients
+        return project(evaluator, misfit, reference, start, relative=relative, smoothing=smoothing)
+
+    def share_outside(coefficients: Array) -> float:
+        is_outside = np.abs(evaluator.evaluate(coefficients).vols - target.vol) > unit
+        return np.sum(is_outside & has_spread) / max(has_spread.sum(), 1)
+
+    # Wide spreads first, so that no quote is given up early.
+    found = improved(improved(reference, _gentle, 6.0, 0.02), _gentle, 1.5, 0.01)
+    if share_outside(found) <= _FEW:
+        return improved(found, _gentle, 1.0, 0.003)
+    for edge, softness, smoothing in _ROUGH_STAGES:
+        found = improved(found, partial(_counting, edge, softness), 1.0, 0.01, smoothing)
+        if share_outside(found) <= _FEW:
+            break
+    return found
 
 
 def refine(surface: ArbitrageFreeSurface, target: Target) -> ArbitrageFreeSurface:

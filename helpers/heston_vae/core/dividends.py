@@ -1,5 +1,6 @@
 """Dividends in cash. They are escrowed: the spot less their present value is what has a vol."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from heston_vae.core import checks
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Indices
 
 MAX_DIVIDENDS = 2000
 SAME_TIME = 1e-9  # in years: a dividend at expiry is paid before it, however the two were rounded
@@ -16,6 +17,9 @@ SAME_TIME = 1e-9  # in years: a dividend at expiry is paid before it, however th
 class CashDividends(NamedTuple):
     years: Array  # to each ex-dividend time, in order
     amounts: Array
+    horizon: float = (
+        math.inf
+    )  # of an estimate: options that expire later take it as part of the yield
 
     @classmethod
     def checked(cls, given: object, years_to: Callable[[list[Any]], Array]) -> "CashDividends":
@@ -41,8 +45,17 @@ class CashDividends(NamedTuple):
         total = np.zeros(np.broadcast(years, carry, start).shape)
         for time, amount in zip(self.years, self.amounts, strict=True):
             is_due = (time > start) & (time - start <= years + SAME_TIME)
+            is_due &= years + start <= self.horizon
             total += is_due * amount * np.exp(-carry * (time - start) * is_due)
         return total
+
+    def count_within(self, years: Array) -> Indices:
+        return np.searchsorted(self.years, years + SAME_TIME, side="right")
+
+    def after(self, start: float) -> "CashDividends":
+        """Those still to come, in years from then."""
+        later = self.years > start
+        return CashDividends(self.years[later] - start, self.amounts[later], self.horizon - start)
 
 
 NO_DIVIDENDS = CashDividends(np.zeros(0), np.zeros(0))

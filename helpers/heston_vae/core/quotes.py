@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from heston_vae.core import checks
 from heston_vae.core.checks import Array
 from heston_vae.core.clock import Clock
+from heston_vae.core.curves import Curves, Terms
 from heston_vae.core.grid import MAX_DAYS, checked_days, checked_log_moneyness
 
 MAX_QUOTES = 2_000_000
@@ -21,7 +22,8 @@ class Quotes:
 
     Where known, it also has `bid_vol`, `ask_vol`, `weight` (on the squared error), `strike`,
     `forward` and `discount`. `dropped` counts, by reason, the rows of a file that were left out, and
-    `report` says how it was read. `date` may have an hour; otherwise it is New York's close.
+    `report` says how it was read. `date` may have an hour; otherwise it is New York's close. Vols are
+    European, whatever the `exercise` of the options that they came from.
 
     >>> len(Quotes({"days": [30, 90], "log_moneyness": [0.0, -0.1], "vol": [0.2, 0.23]}))
     2
@@ -39,7 +41,7 @@ class Quotes:
         self.date: datetime.date | None = self.clock.now.date() if self.clock else None
         self.spot = None if spot is None else float(checks.positive("spot", spot))
         self.dropped = dict(dropped or {})
-        self.report = ""
+        self.report, self.exercise, self.terms = "", "european", Terms()
         self.lacks = ""  # the reader's arguments that forwards and discount factors still need
         if not {"days", "log_moneyness", "vol"} <= set(self.table):
             raise ValueError(
@@ -104,25 +106,31 @@ class Quotes:
 
     def forward(self, days: ArrayLike) -> Array:
         """The forward at any maturity; 1 for quotes made by hand without a spot or forwards."""
-        return self._curve("forward", days, self.spot)
+        return self._curves("forward").forward(_checked(days))
 
     def discount(self, days: ArrayLike) -> Array:
         """The discount factor at any maturity; 1 for quotes made by hand without a spot or forwards."""
-        return self._curve("discount", days, 1.0)
+        return self._curves("discount").discount(_checked(days))
 
-    def _curve(self, column: str, days: ArrayLike, today: float | None) -> Array:
-        """Log-linear between expiries, and at the average rate beyond the last."""
-        days = checks.within("days", checks.duration("days", days), 0, MAX_DAYS)
-        if column not in self.table:
+    def carry(self) -> pd.DataFrame:
+        """By expiry: the forward, discount factor, rate, yield, dividends and borrow. See `Curves.table`."""
+        table = self._curves("forward", "discount").table()
+        if self.time is not None:
+            table.insert(0, "expiry", (self.time + pd.to_timedelta(table.index, "D")).round("min"))
+        return table
+
+    def _curves(self, *needed: str) -> Curves:
+        known = self.table.groupby("days")[list({"forward", "discount"} & set(self.table))].median()
+        for column in sorted(set(needed) - set(known)):
             if self.lacks:
                 raise ValueError(
                     f"the {column} is not known: pass {self.lacks} when reading the quotes"
                 )
             if self.has_currency:
                 raise ValueError(f"the quotes' table must have a column {column!r}, and has none")
-            return np.ones(days.shape)
-        known = np.log(self.table.groupby("days")[column].median())
-        nodes = np.append(0.0, known.index)
-        logs = np.append(known.iloc[0] if today is None else np.log(today), known)
-        beyond = np.maximum(days / nodes[-1] - 1, 0) * (logs[-1] - logs[0])
-        return np.exp(np.interp(days, nodes, logs) + beyond)
+            known[column] = 1.0
+        return Curves(known, self.spot, self.terms)
+
+
+def _checked(days: ArrayLike) -> Array:
+    return checks.within("days", checks.duration("days", days), 0, MAX_DAYS)

@@ -12,12 +12,15 @@ from heston_vae.arbitrage_free.refine import carry_over, refine
 from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
 from heston_vae.core import checks
 from heston_vae.core.checks import Array
+from heston_vae.core.grid import DAYS_PER_YEAR
+from heston_vae.core.implied import is_american
 from heston_vae.core.jit import each
 from heston_vae.core.progress import track
 from heston_vae.core.surface import Surface
 from heston_vae.core.target import as_targets
 from heston_vae.latent.decoder import SurfaceDecoder
 from heston_vae.latent.posterior import Posterior
+from heston_vae.pricing import american
 
 if TYPE_CHECKING:
     from heston_vae.core.quotes import Quotes
@@ -91,18 +94,40 @@ class Fit:
             return Quotes(self.target.to_frame().query("vol > 0"))
         return self.target
 
-    def price(self, strike: ArrayLike, expiry: ArrayLike, call: ArrayLike = True) -> Array:
-        """European option prices in the quotes' currency. `expiry` is a date, or a number of days."""
-        days = checks.positive("the days to expiry", self.quotes.days_until(expiry))
-        strike, forward = checks.positive("strike", strike), self.quotes.forward(days)
-        if not self.quotes.has_currency:
+    def price(
+        self,
+        strike: ArrayLike,
+        expiry: ArrayLike,
+        call: ArrayLike = True,
+        *,
+        exercise: str = "european",
+    ) -> Array:
+        """Option prices in the quotes' currency. `expiry` is a date, or a number of days.
+
+        An "american" one has the surface's vol at its strike, and the quotes' rate and dividends.
+        """
+        quotes = self.quotes
+        days = checks.positive("the days to expiry", quotes.days_until(expiry))
+        strike, forward = checks.positive("strike", strike), quotes.forward(days)
+        if not quotes.has_currency:
             allowed = "a fraction of the forward, since the quotes have no spot= or forward"
             checks.require("strike", strike, strike < MAX_RELATIVE_STRIKE, allowed)
-        return (
-            self.quotes.discount(days)
-            * forward
-            * self.surface.price(days, np.log(strike / forward), call)
+        discount, k = quotes.discount(days), np.log(strike / forward)
+        if not is_american(exercise):
+            return discount * forward * self.surface.price(days, k, call)
+
+        years = days / DAYS_PER_YEAR
+        spot = (
+            forward if quotes.terms.on_futures else quotes.terms.implied_spot or quotes.forward(0)
         )
+        terms = spot, forward, -np.log(discount) / years, strike, years, checks.flags("call", call)
+        vols, *flat = np.broadcast_arrays(self.surface.at(days, k + 0 * terms[-1]), *terms)
+        spot, forward, rate, strike, years, is_call = (term.flatten() for term in flat)
+        cash = quotes.terms.cash
+        options = american.with_forward(
+            spot, forward, rate, strike, years, is_call, cash, 0 * years
+        )
+        return american.prices(vols.flatten(), options, cash).reshape(vols.shape)[()]
 
     def sample(self, n: int, seed: int = 0) -> Surface:
         """n surfaces from the posterior, along a new first axis."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heston_vae.core import black
+from heston_vae.core import black, checks
 from heston_vae.core.checks import Array, Indices, Mask
 from heston_vae.core.dividends import NO_DIVIDENDS, SAME_TIME, CashDividends
 from heston_vae.core.implied import REASONS as EUROPEAN_REASONS
@@ -19,7 +19,7 @@ REASONS = np.append(
 )
 _AT_UPPER_BOUND, _EXERCISED = len(REASONS) - 2, len(REASONS) - 1
 _NEGLIGIBLE = 1e-10  # of the strike
-_CHUNK = {"boundary": 200, "lattice": 48}  # some milliseconds' work
+_CHUNK = {"boundary": 600, "lattice": 100}  # some milliseconds' work
 
 
 class Options(NamedTuple):
@@ -38,6 +38,25 @@ class Options(NamedTuple):
 
     def escrowed(self, cash: CashDividends) -> Array:
         return self.spot - cash.present_value(self.years, self.rate - self.dividend, self.start)
+
+
+def with_forward(
+    spot: Array,
+    forward: Array,
+    rate: Array,
+    strike: Array,
+    years: Array,
+    call: Mask,
+    cash: CashDividends,
+    start: Array,
+) -> Options:
+    """With the yield that leads from the spot to the forward, beside the cash dividends."""
+    carry = rate
+    for _ in range(4 if cash.amounts.size else 1):  # the dividends are discounted at the carry
+        escrowed = spot - cash.present_value(years, carry, start)
+        checks.require("the spot less the cash_dividends", escrowed, ~(escrowed <= 0), "positive")
+        carry = np.log(forward / escrowed) / years
+    return Options(spot, strike, years, rate, rate - carry, call, start)
 
 
 @inline
@@ -96,7 +115,7 @@ def _by_lattice(
     escrowed: Array,
     dividends: CashDividends,
 ) -> None:
-    work = lattice.workspace()
+    work = lattice.workspace(lattice.FINE if dividends.horizon == math.inf else lattice.ROUGH)
     for n in range(len(vols)):
         strike, years, call = options.strike[n], options.years[n], options.call[n]
         r, q, paid = options.rate[n], options.dividend[n], dividends.years - options.start[n]

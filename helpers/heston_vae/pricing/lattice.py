@@ -15,8 +15,7 @@ from heston_vae.core import simd
 from heston_vae.core.checks import Array
 from heston_vae.core.jit import inline
 
-_HALF = 64  # nodes on each side of the centre
-_NODES = 2 * _HALF + 1
+FINE, ROUGH = 64, 32  # nodes on each side of the centre
 _REACH, _MARGIN, _MAX_REACH = (
     4.5,
     3.0,
@@ -38,8 +37,8 @@ class Option(NamedTuple):
 
 
 @inline
-def workspace() -> Array:
-    return np.empty((3, _NODES))
+def workspace(half: int) -> Array:
+    return np.empty((3, 2 * half + 1))
 
 
 @inline
@@ -52,7 +51,7 @@ def _payoff(call: bool, escrowed: float, pending: float) -> tuple[float, float]:
 def _exercise_at_a_kink(values: Array, growth: Array, level: float, slope: float) -> None:
     """Where exercise starts between two nodes, add what a sum over nodes misses of the integral."""
     gain_before = 0.0
-    for j in range(_NODES):
+    for j in range(len(growth)):
         gain = level - slope * growth[j] - values[j]
         values[j] += max(gain, 0.0)
         if (gain > 0) != (gain_before > 0) and j:
@@ -72,31 +71,33 @@ def _step(
     payoff: tuple[float, float],
 ) -> None:
     (centre, side), (level, slope) = weights, payoff
-    for j in range(_NODES - 2):
+    for j in range(len(values) - 2):
         held = centre * later[j + 1] + side * (later[j] + later[j + 2])
         exercised = level - slope * growth[j + 1]
         values[j + 1] = held if held > exercised else exercised
     # Far in the money, the value is linear in the growth.
-    values[0] = values[1] + (values[1] - values[2]) * growth[_HALF - 1]
-    values[_NODES - 1] = max(2 * values[_NODES - 2] - values[_NODES - 3], 0.0)
+    values[0] = values[1] + (values[1] - values[2]) * growth[len(growth) // 2 - 1]
+    values[-1] = max(2 * values[-2] - values[-3], 0.0)
 
 
 @inline
 def _zoom(values: Array, finer: Array) -> None:
     """The middle half of the nodes, with cubic interpolation between them."""
-    for j in range(_HALF):
-        old = _HALF // 2 + j
+    half = len(values) // 2
+    for j in range(half):
+        old = half // 2 + j
         finer[2 * j] = values[old]
         finer[2 * j + 1] = (
             9 * (values[old] + values[old + 1]) - values[old - 1] - values[old + 2]
         ) / 16
-    finer[_NODES - 1] = values[_HALF // 2 + _HALF]
+    finer[-1] = values[half // 2 + half]
 
 
 @inline
 def price(option: Option, vol: float, work: Array) -> float:
     """0 if the strike is out of the lattice's reach."""
     values, spare, growth = work[0], work[1], work[2]
+    half = len(values) // 2
     call, carry, total_vol = (
         option.call,
         option.rate - option.dividend,
@@ -110,14 +111,14 @@ def price(option: Option, vol: float, work: Array) -> float:
     reach = max(_REACH, (-max(today, at_expiry) if call else min(today, at_expiry)) + _MARGIN)
     if reach > _MAX_REACH:
         return 0.0
-    spacing = reach * total_vol / _HALF
+    spacing = reach * total_vol / half
     # A drift that outruns the vol leaves only the first days in which to exercise.
     needed_zooms = _ZOOMS + int(math.log2(1 + min(abs(carry) * option.years / total_vol, 30)))
     now, remaining, zooms, pending = option.years, len(option.paid), 0, 0.0
     values[:] = 0.0
     while True:
-        for j in range(_NODES):
-            growth[j] = simd.exp((j - _HALF) * spacing)
+        for j in range(len(growth)):
+            growth[j] = simd.exp((j - half) * spacing)
         # A put is exercised just after a dividend, and a call just before.
         escrowed, after = option.escrowed * simd.exp(drift * now), pending
         while remaining and option.paid[remaining - 1] >= now:
@@ -126,7 +127,7 @@ def price(option: Option, vol: float, work: Array) -> float:
             level, slope = _payoff(call, escrowed, pending if call else after)
             _exercise_at_a_kink(values, growth, level, slope)
         if now <= 0:
-            return values[_HALF] * (option.escrowed if call else 1.0)
+            return values[half] * (option.escrowed if call else 1.0)
 
         zoom_at = option.years / 4 ** (zooms + 1) if zooms < needed_zooms else 0.0
         until = max(zoom_at, option.paid[remaining - 1]) if remaining else zoom_at

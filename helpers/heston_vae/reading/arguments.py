@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from heston_vae.core import checks
-from heston_vae.core.checks import Array
+from heston_vae.core.curves import Curve
+from heston_vae.core.implied import is_american
 
-Curve: TypeAlias = float | Mapping[float, float] | pd.Series  # by days
+ByDays: TypeAlias = float | Mapping[float, float] | pd.Series  # by days
 Date: TypeAlias = datetime.date | np.datetime64 | str
 MAX_RATE = 1.0
 UNITS = {
@@ -36,9 +37,11 @@ class Reading:
 
     date: Date | None = None
     spot: float | None = None
-    forward: Curve | None = None
-    rate: Curve | None = None
-    dividend: Curve | None = None
+    forward: ByDays | None = None
+    rate: ByDays | None = None
+    dividend: ByDays | None = None
+    exercise: str | None = None
+    cash_dividends: Mapping[Date | float, float] | None = None
     option_type: str | None = None
     expiry: Date | float | Mapping[str, Date] | None = None
     underlying: str | None = None
@@ -65,7 +68,9 @@ class Reading:
                 raise ValueError(f"spot must be one number, got {self.spot!r:.80}")
             self.spot = checks.positive("spot", self.spot).item()
         for name in ("forward", "rate", "dividend"):
-            self.curve(name, np.zeros(0))
+            self.curve(name)
+        if self.exercise is not None:
+            is_american(self.exercise)
 
     def note(self, sentence: str) -> None:
         self.notes[sentence] = None
@@ -81,8 +86,8 @@ class Reading:
             return answer
         raise ask(doubt, *(f"units={ {key: answer} }" for answer in answers or UNITS[key]))
 
-    def curve(self, name: str, days: Array) -> Array | None:
-        """The user's forward, rate or dividend at each maturity: linear between their nodes."""
+    def curve(self, name: str) -> Curve | None:
+        """The user's forward, rate or dividend."""
         value = getattr(self, name)
         if value is None:
             return None
@@ -99,7 +104,7 @@ class Reading:
             raise ValueError(
                 f"{name} must be a number or a mapping from days to numbers, got {value!r:.80}"
             )
-        return np.interp(days, np.sort(nodes), values[np.argsort(nodes)])
+        return Curve(np.sort(nodes), values[np.argsort(nodes)])
 
 
 def ask(doubt: str, *answers: str) -> ValueError:

@@ -3,100 +3,13 @@
 import numpy as np
 
 from heston_vae.core.checks import Array
-from heston_vae.reading import markets, parity, rates
-from heston_vae.reading.arguments import Reading, ask
-from heston_vae.reading.markets import Market
-from heston_vae.reading.rows import Expiries, Rows, first_known, typical
+from heston_vae.reading import exercise, parity, rates
+from heston_vae.reading.arguments import ask
+from heston_vae.reading.parity import EuropeanParity
+from heston_vae.reading.rows import first_known
+from heston_vae.reading.stated import IMMATERIAL, Stated
 
-_FUTURES_DIFFER = 0.005  # an underlying price that varies more by expiry is each expiry's own
-# How far the first forward may be from the spot: a late stamp or a dividend, and a year's carry.
-_SPOT_GAP, _FUTURES_GAP, _CARRY_GAP = 0.05, 0.7, 0.5
-_QUOTED_IN_HUNDREDTHS = 20  # a spot above this, such as the yen's, has points of 0.01
-
-
-class Stated:
-    """What the user and the file state, with one value for each expiry."""
-
-    def __init__(self, rows: Rows, market: Market, reading: Reading) -> None:
-        self.rows, self.market, self.reading = rows, market, reading
-        self.expiries = expiries = Expiries(rows)
-        self.given_forward, self.given_rate, self.given_dividend = (
-            reading.curve(name, expiries.days) for name in ("forward", "rate", "dividend")
-        )
-        self.dividend = first_known(self.given_dividend, expiries.of("dividend"))
-        self.rate = first_known(
-            -np.log(expiries.positive("discount")) / expiries.years, expiries.of("rate")
-        )
-
-        spot, self.forward, price = map(expiries.positive, ("spot", "forward", "underlying_price"))
-        variation = typical(-expiries.least(-price) / expiries.least(price) - 1)
-        is_futures = market.on_futures and not (market.is_us and variation == 0)  # the VIX itself
-        if np.isfinite(price).any() and (is_futures or variation > _FUTURES_DIFFER):
-            self.forward = first_known(self.forward, price)
-            reading.note("The underlying price is each expiry's forward.")
-        else:
-            spot = first_known(spot, price)
-        self.spot = np.full(len(spot), reading.spot) if reading.spot else expiries.usual(spot)
-        if (expiries.of("forward") < 0).any():
-            answer = "columns={'forward_points': ...}"
-            raise ask("some forwards are negative. If they are points", answer)
-        pip = np.where(self.spot > _QUOTED_IN_HUNDREDTHS, 1e-2, 1e-4)
-        self.forward = first_known(self.forward, self.spot + pip * expiries.of("forward_points"))
-        # A share may pay nothing, but a currency always has a rate.
-        self.payout = (
-            self.dividend if markets.is_pair(market.underlying) else np.nan_to_num(self.dividend)
-        )
-
-    def choose(self, what: str, choices: dict[str, Array | None]) -> Array:
-        """Expiry by expiry, the first choice that is known."""
-        found, used = np.full(len(self.spot), np.nan), []
-        for origin, values in choices.items():
-            if values is not None and np.isfinite(values[np.isnan(found)]).any():
-                found = first_known(found, values)
-                used.append(origin)
-        if used:
-            self.reading.note(f"{what} come from {', and else from '.join(used)}.")
-        return found
-
-    def check_against(self, by_parity: Array) -> None:
-        expiries, reading = self.expiries, self.reading
-        forward = first_known(by_parity, self.forward)
-        first, years = expiries.first(forward), expiries.first(expiries.years + 0 * forward)
-        gap = np.abs(np.log(first / self.spot))
-        is_off = gap > (_FUTURES_GAP if self.market.on_futures else _SPOT_GAP) + _CARRY_GAP * years
-        if is_off.sum() > np.isfinite(gap).sum() / 2 and reading.forward is None:
-            doubt = f"the spot is {self.spot[is_off][0]:g}, but the first forward is {first[is_off][0]:g}"
-            answers = ["spot=None" if reading.spot else "columns={'spot': None}", "the right spot="]
-            raise ask(doubt, *answers, *["columns={'forward': None}"] * ("forward" in self.rows))
-        gap = np.nan_to_num(first_known(self.given_forward, self.forward) / by_parity - 1)
-        if abs(gap[worst := np.argmax(np.abs(gap))]) > rates.IMMATERIAL:
-            days = expiries.days[worst]
-            reading.note(
-                f"The stated forward is {gap[worst]:+.1%} from parity's at {days:.4g} days."
-            )
-
-    def write(self, forward: Array, rate: Array) -> None:
-        """Gives the rows their `forward`, `discount`, `spot` and `dividend`, and what was stated."""
-        years, smile = self.expiries.years, self.rows["smile"]
-        discount, stated_forward = (
-            np.exp(-rate * years),
-            first_known(self.given_forward, self.forward),
-        )
-        growth = np.exp(-self.payout * years) / discount
-        found = {
-            "forward": forward,
-            "discount": discount,
-            "growth": growth,
-            "spot": first_known(
-                self.spot, self.expiries.first(forward / first_known(growth, 1 / discount))
-            ),
-            "dividend": first_known(
-                self.dividend, np.log(self.spot / stated_forward) / years + rate
-            ),
-        }
-        stated = {"stated_spot": self.spot, "stated_forward": stated_forward}
-        found |= {name: values for name, values in stated.items() if np.isfinite(values).any()}
-        self.rows.update({name: values[smile] for name, values in found.items()})
+_USUAL_RATE = 0.05
 
 
 def _from_neighbours(forward: Array, stated: Stated, growth: Array) -> Array:
@@ -118,47 +31,47 @@ def _from_neighbours(forward: Array, stated: Stated, growth: Array) -> Array:
     return found
 
 
-def add_forwards(rows: Rows, is_priced: bool, market: Market, reading: Reading) -> None:
+def _forwards(stated: Stated, rate: Array, by_parity: Array) -> Array:
+    reading, own = stated.reading, first_known(by_parity, stated.forward)
+    carried, growth = stated.carried(rate), np.exp((rate - stated.payout) * stated.expiries.years)
+    pays = np.isfinite(stated.dividend).any() or stated.cash.amounts.size
+    from_spot = (
+        "the spot, the rate and the dividends"
+        if pays
+        else "the spot and the rate, with no dividend"
+    )
+    choices = {
+        "forward=": stated.given_forward,
+        "the spot, the rate and dividend=": None if reading.dividend is None else carried,
+        "put-call parity": by_parity,
+        "the file": stated.forward,
+        "the expiries beside them": _from_neighbours(
+            own, stated, np.nan * growth if reading.rate is None else growth
+        ),
+        from_spot: np.where(np.isnan(stated.expiries.usual(own)), carried, np.nan),
+    }
+    return stated.choose("Forwards", choices)
+
+
+def add_forwards(stated: Stated, is_priced: bool) -> None:
     """NaN where nothing gives one. If vols come from prices, they cannot do without."""
-    stated = Stated(rows, market, reading)
-    expiries, years = stated.expiries, stated.expiries.years
-    pairs = parity.pairs_in(rows).nearest(len(years))
-    implied = (
-        None if reading.rate is not None else rates.implied(expiries, pairs, stated.rate, reading)
+    rows, years = stated.rows, stated.expiries.years
+    pairs = (
+        exercise.settle(stated) if "bid" in rows else EuropeanParity(parity.pairs_in(rows), years)
     )
     by_carry = np.log(first_known(stated.given_forward, stated.forward) / stated.spot) / years
     choices = {
         "rate=": stated.given_rate,
-        "put-call parity": implied,
+        "put-call parity": rates.implied(pairs, stated) if stated.given_rate is None else None,
         "the file": stated.rate,
         "the forward, the spot and the dividend": by_carry + stated.dividend,
     }
     rate = stated.choose("Rates", choices)
-
-    each_pair = pairs.strike + pairs.gap * np.exp(np.nan_to_num(rate) * years)[pairs.smile]
-    by_parity = parity.middle(pairs, each_pair, len(years))
+    by_parity = pairs.forwards(rate)
     stated.check_against(by_parity)
-    own = first_known(by_parity, stated.forward)
-    growth = np.exp((rate - stated.payout) * years)
-    given_growth = np.nan * growth if reading.rate is None else growth
-    from_spot = "the spot and the rate" + (
-        ", with no dividend" if np.isnan(stated.dividend).all() else ""
-    )
-    choices = {
-        "forward=": stated.given_forward,
-        "the spot, the rate and dividend=": None
-        if reading.dividend is None
-        else stated.spot * growth,
-        "put-call parity": by_parity,
-        "the file": stated.forward,
-        "the expiries beside them": _from_neighbours(own, stated, given_growth),
-        from_spot: np.where(np.isnan(expiries.usual(own)), stated.spot * growth, np.nan),
-    }
-    forward = stated.choose("Forwards", choices)
+    forward = _forwards(stated, rate, by_parity)
 
-    needs_rate = np.isnan(rate) & (
-        np.isnan(forward) | (rates.USUAL_RATE * years > rates.IMMATERIAL)
-    )
+    needs_rate = np.isnan(rate) & (np.isnan(forward) | (_USUAL_RATE * years > IMMATERIAL))
     if is_priced and np.isnan(first_known(forward, stated.spot)).all():
         doubt = "the table has prices, but no pairs of calls and puts to give a forward"
         raise ask(doubt, "spot= and rate=", "forward= and rate=")
@@ -172,13 +85,12 @@ def add_forwards(rows: Rows, is_priced: bool, market: Market, reading: Reading) 
         rows.drop("no forward", needs_rate[rows["smile"]])
 
 
-def from_coin(rows: Rows, market: Market, reading: Reading) -> None:
+def from_coin(stated: Stated) -> None:
     """As `add_forwards`, for prices in coin, which become prices in the strikes' currency.
 
     In coin, call - put = 1 - strike / forward.
     """
-    stated = Stated(rows, market._replace(on_futures=True), reading)
-    years = stated.expiries.years
+    rows, years = stated.rows, stated.expiries.years
     pairs = parity.pairs_in(rows).nearest(len(years))
     by_parity = parity.middle(pairs, pairs.strike / (1 - pairs.gap), len(years))
     stated.check_against(by_parity)
@@ -194,4 +106,6 @@ def from_coin(rows: Rows, market: Market, reading: Reading) -> None:
     stated.write(forward, rate)
     coin = rows["forward"] * rows["discount"]
     rows["bid"], rows["ask"] = rows["bid"] * coin, rows["ask"] * coin
-    reading.note("Prices are in coin, as fractions of the forward; the coin earns no interest.")
+    stated.reading.note(
+        "Prices are in coin, as fractions of the forward; the coin earns no interest."
+    )

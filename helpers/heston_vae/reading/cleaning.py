@@ -8,11 +8,21 @@ from heston_vae.core.checks import Array
 from heston_vae.core.grid import DAYS_PER_YEAR, MAX_DAYS, MAX_LOG_MONEYNESS
 from heston_vae.core.quotes import MAX_VOL
 from heston_vae.pricing.implied import implied_vol
-from heston_vae.reading import carry, crosschecks, deltas, labels, moneyness, names, percent
+from heston_vae.reading import (
+    carry,
+    crosschecks,
+    deltas,
+    early_exercise,
+    labels,
+    moneyness,
+    names,
+    percent,
+)
 from heston_vae.reading.arguments import Reading, ask
 from heston_vae.reading.layouts import Stack
 from heston_vae.reading.markets import Market
 from heston_vae.reading.rows import Rows, first_known, ranks
+from heston_vae.reading.stated import Stated
 
 
 def drop_unreadable(rows: Rows, reading: Reading) -> None:
@@ -61,6 +71,17 @@ def _merge_fields(rows: Rows) -> None:
 def _vols_from_prices(rows: Rows) -> dict[str, Array]:
     prices = [(rows["bid"] + rows["ask"]) / 2]
     prices += [rows["bid"], rows["ask"]] if (rows["ask"] > rows["bid"]).any() else []
+    if (rows["american"] == 1).any():
+        terms_of = {
+            "spot": first_known(rows["implied_spot"], rows["forward"]),
+            "forward": rows["forward"],
+        }
+        terms_of |= {
+            "rate": np.nan_to_num(rows["rate"]),
+            "start": np.nan_to_num(rows["day"]) / DAYS_PER_YEAR,
+        }
+        options = early_exercise.contracts(rows, np.arange(rows.size), terms_of, rows.cash)
+        return dict(zip(names.VOLS, map(options.vols, prices), strict=False))
     terms = rows["strike"], rows["days"] / DAYS_PER_YEAR, rows["forward"]
     undiscounted = np.array(prices) / np.nan_to_num(rows["discount"], nan=1)
     vols = implied_vol(undiscounted, *terms, call=rows["call"] == 1)
@@ -112,9 +133,9 @@ class Cleaner(NamedTuple):
 
         rows["smile"] = ranks(rows["smile"])
         if self.unit == "coin":
-            carry.from_coin(rows, self.market, reading)
+            carry.from_coin(Stated(rows, self.market._replace(on_futures=True), reading))
         else:
-            carry.add_forwards(rows, is_priced, self.market, reading)
+            carry.add_forwards(Stated(rows, self.market, reading), is_priced)
         rows["log_moneyness"] = k = self._log_moneyness(rows, reading)
         rows.drop("no forward", ~(np.abs(k) <= MAX_LOG_MONEYNESS))
         if is_priced and reading.forward is None:

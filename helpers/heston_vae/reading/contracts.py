@@ -19,6 +19,7 @@ _SIDES = {
     1.0: re.compile(r"c|c[ae]|(.*\W)?calls?(\W.*)?|认购|看涨"),
     0.0: re.compile(r"p|p[ae]|(.*\W)?puts?(\W.*)?|认沽|看跌"),
 }
+_STYLES = {"a": 1.0, "e": 0.0}
 _TRUE = re.compile(r"1(\.0)?|true|yes|y|am", re.I)
 
 
@@ -114,6 +115,10 @@ def typed_rows(stack: Stack, reading: Reading) -> tuple[Rows, Market]:
             rows[name] = np.array([words.index(text or words[0]) for text in texts])[codes]
     if (rows["kind"] == labels.ATM).all():
         rows.setdefault("delta", rows.unknown())
+    if "exercise" in columns:
+        rows["american"] = cells.read_each(
+            columns["exercise"], lambda text: _STYLES.get(text[:1].lower(), np.nan)
+        )
     if "morning" in columns:
         rows["morning"] = cells.read_each(columns["morning"], _TRUE.fullmatch, bool)
 

@@ -17,6 +17,54 @@ _FAMILIES |= {"RUTW": "RUT", "RUTQ": "RUT", "VIXW": "VIX", "DJXW": "DJX", "XBT":
 _FUTURE = re.compile(r"/?([A-Z\d]{1,3})[FGHJKMNQUVXZ]\d{1,2}")
 _COINS = ["BTC", "ETH", "SOL", "XRP", "BNB", "DOGE", "MATIC", "AVAX", "TRX", "PAXG"]
 
+_INDICES = {  # whose options are European, beside those with a market of their own below
+    *(
+        "XEO",
+        "XND",
+        "MRUT",
+        "MXEA",
+        "MXEF",
+        "NANOS",
+        "SOX",
+        "XAU",
+        "HGX",
+        "SPIKE",
+        "SP",
+        "ESTX",
+        "STOXX",
+    ),
+    *(
+        "AEX",
+        "CAC",
+        "SMI",
+        "OSMI",
+        "UKX",
+        "FTSE",
+        "IBEX",
+        "MIB",
+        "OMX",
+        "OMXS",
+        "OBX",
+        "WIG",
+        "GDAXI",
+    ),
+    *(
+        "NKY",
+        "NK",
+        "TOPIX",
+        "HSI",
+        "HSCEI",
+        "KOSPI",
+        "TXO",
+        "TAIEX",
+        "XJO",
+        "IBOV",
+        "SSE",
+        "CSI",
+        "INDEX",
+    ),
+}
+
 
 class Market(NamedTuple):
     name: str = ""  # blank if it is not known, and so keeps New York's hours
@@ -91,6 +139,16 @@ def market_of(family: str, has_us_symbols: bool) -> Market:
     if has_us_symbols:
         return US_LISTED
     return CRYPTO if family in _COINS else FX if is_pair(family) else UNKNOWN
+
+
+def is_usually_american(market: Market) -> bool:
+    """As options on futures are, and on anything with a ticker that is not an index's."""
+    if market.name not in ("", US_LISTED.name):
+        return market.name == FUTURES.name
+    return (
+        bool(re.fullmatch(r"[A-Z]{1,5}([./-][A-Z])?", market.underlying))
+        and market.underlying not in _INDICES
+    )
 
 
 def as_user_says(market: Market, reading: Reading) -> Market:

@@ -58,6 +58,7 @@ _SPELLINGS = {
     "root": "root rootsymbol tradingclass",
     "underlying": "underlyingsymbol underlyingticker underlying underlyingasset actsymbol ticker tckrsymb "
     "pair currencypair ccypair basecurrency asset stock secid",
+    "exercise": "exercisestyle optionstyle exercisetype exercise style",
     "morning": "amsettlement",
 }
 ROLES = tuple(_SPELLINGS)

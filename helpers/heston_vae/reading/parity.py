@@ -17,6 +17,7 @@ class Pairs(NamedTuple):
     put_row: Indices  # the call's is the next
     smile: Indices
     strike: Array
+    put: Array  # its mid
     gap: Array  # call - put, at the mids
     width: Array  # both spreads together
 
@@ -39,7 +40,7 @@ def pairs_in(rows: Rows) -> Pairs:
         + spread[put + 1]
         + 1e-5 * np.minimum(strike[put], 1000 * (mid[put] + mid[put + 1]))
     )
-    return Pairs(put, rows["smile"][put], strike[put], mid[put + 1] - mid[put], width)
+    return Pairs(put, rows["smile"][put], strike[put], mid[put], mid[put + 1] - mid[put], width)
 
 
 def rough_slope(rows: Rows) -> tuple[float, float]:
@@ -51,43 +52,42 @@ def rough_slope(rows: Rows) -> tuple[float, float]:
     return typical(slopes), typical(pairs.strike[1:][crossing])
 
 
-def _repeated_median_slope(pairs: Pairs, groups: Groups, counts: Indices) -> Array:
-    count, start = counts[pairs.smile, None], (counts.cumsum() - counts)[pairs.smile, None]
+def _repeated_median_slope(groups: Groups, counts: Indices, x: Array, y: Array) -> Array:
+    count, start = counts[groups.codes, None], (counts.cumsum() - counts)[groups.codes, None]
     steps = 1 + (count - 1) * np.arange(_PARTNERS) // _PARTNERS
     partner = start + (np.arange(len(count))[:, None] - start + steps) % count
-    slopes = (pairs.gap[partner] - pairs.gap[:, None]) / (
-        pairs.strike[partner] - pairs.strike[:, None]
-    )
+    slopes = (y[partner] - y[:, None]) / (x[partner] - x[:, None])
     return groups.median(np.sort(slopes)[:, _PARTNERS // 2])
 
 
-def discounts(pairs: Pairs, smiles: int) -> tuple[Array, Array]:
-    """Each smile's discount factor and its standard error, or NaN. Stale pairs lose their say."""
-    pairs = pairs.where(np.bincount(pairs.smile, minlength=smiles)[pairs.smile] >= 3)
-    groups, counts = Groups(pairs.smile, smiles), np.bincount(pairs.smile, minlength=smiles)
+def robust_slopes(
+    smile: Indices, x: Array, y: Array, width: Array, smiles: int
+) -> tuple[Array, Array]:
+    """Each smile's slope of y by x and its standard error, or NaN. Stale pairs lose their say."""
+    known = np.isfinite(x + y + width)
+    known &= np.bincount(smile[known], minlength=smiles)[smile] >= 3
+    smile, x, y, width = smile[known], x[known], y[known], width[known]
+    groups, counts = Groups(smile, smiles), np.bincount(smile, minlength=smiles)
     with np.errstate(all="ignore"):
-        slope = _repeated_median_slope(pairs, groups, counts)
-        residual = pairs.gap - slope[pairs.smile] * pairs.strike
-        misses = residual - groups.median(residual)[pairs.smile]
+        slope = _repeated_median_slope(groups, counts, x, y)
+        misses = y - slope[smile] * x
+        misses -= groups.median(misses)[smile]
         for _ in range(3):
             # Rounding to ticks can leave most misses at zero, so the others count too, up to a spread.
-            size = np.abs(misses) / pairs.width
+            size = np.abs(misses) / width
             scale = (
                 np.maximum(1.5 * groups.median(size), groups.sum(size.clip(max=0.5)) / counts)
                 + 1e-9
             )
-            trust = 1 / (1 + (misses / (2 * scale[pairs.smile] * pairs.width)) ** 2) ** 2
-            weight = trust / pairs.width**2
-            strike, gap = (
-                values - (groups.sum(weight * values) / groups.sum(weight))[pairs.smile]
-                for values in (pairs.strike, pairs.gap)
+            weight = 1 / (width * (1 + (size / (2 * scale[smile])) ** 2)) ** 2
+            x, y = (
+                values - (groups.sum(weight * values) / groups.sum(weight))[smile]
+                for values in (x, y)
             )
-            leverage = groups.sum(weight * strike**2)
-            slope = groups.sum(weight * strike * gap) / leverage
-            misses = gap - slope[pairs.smile] * strike
-        error = scale / np.sqrt(leverage)
-    is_sane = (-slope > 0.05) & (-slope < 1.5)
-    return np.where(is_sane, -slope, np.nan), np.where(is_sane, error, np.nan)
+            leverage = groups.sum(weight * x**2)
+            slope = groups.sum(weight * x * y) / leverage
+            misses = y - slope[smile] * x
+        return slope, scale / np.sqrt(leverage)
 
 
 def middle(pairs: Pairs, implied: Array, smiles: int) -> Array:
@@ -95,3 +95,21 @@ def middle(pairs: Pairs, implied: Array, smiles: int) -> Array:
     groups = Groups(pairs.smile, smiles)
     weights = 1 / pairs.width**2 / (1 + groups.place(np.abs(pairs.gap)) / 10)
     return groups.median(np.where(implied > 0, implied, np.nan), weights)
+
+
+class EuropeanParity:
+    def __init__(self, pairs: Pairs, years: Array) -> None:
+        self.all_pairs, self.pairs, self.years = pairs, pairs.nearest(len(years)), years
+
+    def rates(self) -> tuple[Array, Array]:
+        """Each expiry's own, and its standard error; or NaN."""
+        pairs = self.pairs
+        slope, error = robust_slopes(
+            pairs.smile, pairs.strike, pairs.gap, pairs.width, len(self.years)
+        )
+        discount = np.where((-slope > 0.05) & (-slope < 1.5), -slope, np.nan)
+        return -np.log(discount) / self.years, error / discount / self.years
+
+    def forwards(self, rate: Array) -> Array:
+        pairs, growth = self.pairs, np.exp(np.nan_to_num(rate) * self.years)
+        return middle(pairs, pairs.strike + pairs.gap * growth[pairs.smile], len(self.years))

@@ -16,7 +16,7 @@ from heston_vae.reading import (
     report,
     stamps,
 )
-from heston_vae.reading.arguments import Curve, Date, Reading
+from heston_vae.reading.arguments import ByDays, Date, Reading
 from heston_vae.reading.rows import Rows
 from heston_vae.reading.sources import Source
 from heston_vae.reading.stamps import Timing
@@ -27,9 +27,11 @@ def read_history(
     *,
     date: Date | None = None,
     spot: float | None = None,
-    forward: Curve | None = None,
-    rate: Curve | None = None,
-    dividend: Curve | None = None,
+    forward: ByDays | None = None,
+    rate: ByDays | None = None,
+    dividend: ByDays | None = None,
+    exercise: str | None = None,
+    cash_dividends: Mapping[Date | float, float] | None = None,
     option_type: str | None = None,
     expiry: Date | float | Mapping[str, Date] | None = None,
     underlying: str | None = None,
@@ -49,6 +51,8 @@ def read_history(
     date: of the quotes, with its hour if they were taken before the close. Among many, it picks one.
     spot, forward, rate, dividend: all but the spot may be a {days: value} curve. Rates are
         continuously compounded decimals; for a currency, `dividend` is the foreign rate.
+    exercise: "american" or "european". American prices become the vols of their European twins.
+    cash_dividends: amounts by ex-dividend date, or by days from the quotes.
     option_type: "call" or "put", for rows that do not say.
     expiry: for a table that has none; among many, it picks one. A mapping gives labels their dates.
     underlying: picks one of several, or names the market of a table that does not.
@@ -84,6 +88,7 @@ def _read(source: Source, reading: Reading) -> list[Quotes]:
     if unit == "coin" and not market.name:  # only its prices show which market this is
         market = markets.as_user_says(markets.CRYPTO, reading)
         rows, unit = _arranged(typed, timing := Timing(stack, market, reading))
+    rows.cash = stamps.cash_dividends(rows, timing)
     rows = clocks.on_the_right_clock(rows, timing, cleaning.Cleaner(stack, market, unit).to_vols)
     return report.split_into_quotes(rows, market, reading)
 

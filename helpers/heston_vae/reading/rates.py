@@ -3,21 +3,21 @@
 import numpy as np
 
 from heston_vae.core.checks import Array
-from heston_vae.reading import parity
-from heston_vae.reading.arguments import Reading, ask
-from heston_vae.reading.parity import Pairs
+from heston_vae.reading import markets
+from heston_vae.reading.arguments import ask
+from heston_vae.reading.early_exercise import START_RATE, AmericanParity
+from heston_vae.reading.parity import EuropeanParity
 from heston_vae.reading.rows import Expiries, typical
+from heston_vae.reading.stated import IMMATERIAL, Stated
 
 PLAUSIBLE = (-0.15, 0.3)
-USUAL_RATE = 0.05
 _VAGUE = 0.003  # a standard error past which a rate that the file states is better
-IMMATERIAL = 0.002  # in the log of a discount factor: 4 bp in a vol of 20%
+_RATE_STD = 0.03  # how far rates have been from START_RATE
 # The curve's prior: how far it strays from its level, over what ratio of maturities, and the
 # maturity under which it is about flat.
 _CURVE_STD, _CURVE_RATIO, _FLAT_YEARS = 0.006, 3.0, 0.25
-_SETTLEMENT_LAG = (
-    1e-4  # in a discount factor: a day's interest, which no smooth curve should follow
-)
+# In a discount factor: a day's interest, which no smooth curve should follow.
+_SETTLEMENT_LAG = 1e-4
 
 
 def smooth(years: Array, rates: Array, errors: Array) -> Array:
@@ -38,21 +38,48 @@ def smooth(years: Array, rates: Array, errors: Array) -> Array:
     return curve
 
 
-def implied(expiries: Expiries, pairs: Pairs, stated: Array, reading: Reading) -> Array:
-    """NaN where parity says nothing, or less than the file's `stated` rates do."""
-    years = expiries.years
-    discounts, errors = parity.discounts(pairs, len(years))
-    own, errors = -np.log(discounts) / years, errors / discounts / years
-    rates = np.concatenate(
-        [smooth(years[span], own[span], errors[span]) for span in expiries.spans]
+def _curves(expiries: Expiries, own: Array, errors: Array) -> tuple[Array, Array]:
+    """Each snapshot's smooth rates, and the standard error of their level."""
+    rates = [smooth(expiries.years[span], own[span], errors[span]) for span in expiries.spans]
+    with np.errstate(divide="ignore"):
+        return np.concatenate(rates), expiries.snapshots.sum(errors**-2)[
+            expiries.snapshots.codes
+        ] ** -0.5
+
+
+def step(early: AmericanParity) -> None:
+    """One of Newton's. American prices may say little, and a wild rate would bend the vols."""
+    lowest = 0.0 if early.stated.market.name == markets.US_LISTED.name else PLAUSIBLE[0]
+
+    def curves(own: Array, errors: Array) -> Array:
+        rates, error = _curves(early.stated.expiries, own, errors)
+        shrunk = START_RATE + (rates - START_RATE) / (1 + (error / _RATE_STD) ** 2)
+        return shrunk.clip(lowest, 2 * PLAUSIBLE[1])
+
+    early.step_rates(curves)
+
+
+def implied(parity: EuropeanParity | AmericanParity, known: Stated) -> Array:
+    """NaN where parity says nothing, or less than the file's rates do."""
+    expiries, years, stated, reading = (
+        known.expiries,
+        known.expiries.years,
+        known.rate,
+        known.reading,
     )
+    own, errors = parity.rates()
+    rates, error = _curves(expiries, own, errors)
+    if isinstance(parity, AmericanParity):
+        rates = np.where(np.isnan(rates), np.nan, parity.rate)
+        is_open = np.isnan(stated).any() and _VAGUE < typical(error) < np.inf
+        if is_open and parity.moves_vols_past_spreads(min(2 * typical(error), _RATE_STD)):
+            doubt = f"the vols depend on the rate, and the prices give it only to about {typical(error):.1%}"
+            raise ask(doubt, "rate=")
 
     # The longest expiry that has pairs speaks for its snapshot.
     reach = -expiries.least(np.where(np.isfinite(own), -years, np.nan))
     level = expiries.usual(np.where(years == reach, rates, np.nan))
     is_implausible = (level < PLAUSIBLE[0]) | (level > PLAUSIBLE[1])
-    with np.errstate(divide="ignore"):
-        error = expiries.snapshots.sum(errors**-2)[expiries.snapshots.codes] ** -0.5
     is_vague = error > _VAGUE
     if _VAGUE < typical(error) < np.inf and np.isnan(stated).any():
         reading.note(

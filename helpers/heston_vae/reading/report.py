@@ -7,6 +7,7 @@ import pandas as pd
 
 from heston_vae.core.checks import Array
 from heston_vae.core.clock import Clock
+from heston_vae.core.curves import Terms
 from heston_vae.core.grid import DAYS_PER_YEAR
 from heston_vae.core.quotes import Quotes
 from heston_vae.reading.arguments import Reading, counted
@@ -91,7 +92,19 @@ def split_into_quotes(rows: Rows, market: Market, reading: Reading) -> list[Quot
     }
     if lost := lost - set(snapshots):
         reading.note(f"{len(lost):,} of the dates have no usable quote, and were left out.")
-    needed = ("day", "hour", "spot", "stated_spot", "expiry_day", "expiry_hour", "written_expiry")
+    needed = (
+        "day",
+        "hour",
+        "spot",
+        "stated_spot",
+        "expiry_day",
+        "expiry_hour",
+        "written_expiry",
+        "implied_spot",
+        "american",
+    )
+    rate, dividend, forward = map(reading.curve, ("rate", "dividend", "forward"))
+    given = Terms(rate, dividend, forward, on_futures="implied_spot" not in rows)
     columns = {name: rows[name] for name in ("days", "log_moneyness", "vol", *_OPTIONAL, *needed)}
 
     history = []
@@ -109,6 +122,11 @@ def split_into_quotes(rows: Rows, market: Market, reading: Reading) -> list[Quot
         table = pd.DataFrame(np.column_stack([own[name] for name in kept]), columns=kept)
         quotes = Quotes(
             table, _clock(own, market), own["spot"][0] if own["spot"][0] > 0 else None, dropped
+        )
+        quotes.exercise = "american" if (own["american"] == 1).any() else "european"
+        quotes.terms = given._replace(
+            cash=rows.cash.after(np.nan_to_num(own["day"][0]) / DAYS_PER_YEAR),
+            implied_spot=float(own["implied_spot"][0]) if own["implied_spot"][0] > 0 else None,
         )
         quotes.lacks = _lacking(quotes, market)
         quotes.report = "\n".join([*reading.notes, *_summary(own, quotes, market, reading)])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from heston_vae.core.checks import Array, Indices, Mask
+from heston_vae.core.dividends import NO_DIVIDENDS
 from heston_vae.core.grid import DAYS_PER_YEAR
 from heston_vae.reading import names
 
@@ -24,6 +25,7 @@ class Rows(dict[str, Array]):
     def __init__(self, columns: dict[str, Array]) -> None:
         super().__init__(columns)
         self.dropped: list[tuple[str, Array]] = []  # a reason, and the snapshot of each row
+        self.cash = NO_DIVIDENDS  # in years since 1970, or since the quotes if they have no date
 
     @property
     def size(self) -> int:
@@ -42,7 +44,7 @@ class Rows(dict[str, Array]):
 
     def but(self, **columns: Array) -> "Rows":
         changed = Rows(self | columns)
-        changed.dropped = list(self.dropped)
+        changed.dropped, changed.cash = list(self.dropped), self.cash
         return changed
 
     def discard(self, *unwanted: str) -> None:

@@ -6,7 +6,9 @@ import re
 import numpy as np
 
 from heston_vae.core.checks import Array, Indices
-from heston_vae.reading import cells, dates, markets
+from heston_vae.core.dividends import CashDividends
+from heston_vae.core.grid import DAYS_PER_YEAR
+from heston_vae.reading import cells, dates, labels, markets
 from heston_vae.reading.arguments import Reading, ask
 from heston_vae.reading.cells import Cells
 from heston_vae.reading.dates import Dates, Moments, as_date
@@ -236,3 +238,24 @@ def read_stamps(rows: Rows, timing: Timing) -> None:
     if np.isnan(rows["day"]).all() and np.isnan(rows["tenor"]).all():
         doubt = "the table has expiry dates but no date for its quotes"
         raise ask(doubt, "date='YYYY-MM-DD'", "date='YYYY-MM-DD HH:MM' if taken before the close")
+
+
+def cash_dividends(rows: Rows, timing: Timing) -> CashDividends:
+    """The user's, in years since 1970; or since the quotes, if those have no date."""
+    today = np.nanmin(rows["day"], initial=np.inf)
+
+    def years_to(times: list[object]) -> Array:
+        texts = cells.as_cells(map(text_of, times))
+        day = timing.moments(texts, np.arange(len(times)), "expiry of dividends").day
+        if np.isinf(today) and np.isfinite(day).any():
+            raise ask("cash_dividends have dates, and the quotes have none", "date='YYYY-MM-DD'")
+        days = [labels.tenor_days(t) or labels.tenor_days(f"{t}d") for t in texts.to_pylist()]
+        day = first_known(day, np.array(days, float) + (0 if np.isinf(today) else today))
+        if np.isnan(day).any():
+            wrong = times[np.isnan(day).argmax()]
+            raise ValueError(
+                f"cash_dividends must be by date, or by days from the quotes; got {wrong!r}"
+            )
+        return day / DAYS_PER_YEAR
+
+    return CashDividends.checked(timing.reading.cash_dividends, years_to)
