@@ -35,7 +35,7 @@ def history_file(folder, days):
     return folder / "history.csv"
 
 
-def call(name, *arguments, **options):
+def call(name, /, *arguments, **options):
     """Looks the name up inside the call, so that a first call pays for its imports."""
     return lambda: getattr(hv, name)(*arguments, **options)
 
@@ -73,6 +73,19 @@ JOBS = {
     "`implied_vol`, options": (
         10_000,
         lambda n, _: call("implied_vol", np.linspace(0.01, 0.3, n), 1.05, 0.7),
+    ),
+    "`implied_vol`, American puts": (
+        1000,
+        lambda n, _: call(
+            "implied_vol",
+            np.linspace(0.02, 0.3, n),
+            1.0,
+            0.7,
+            1,
+            0.05,
+            call=False,
+            exercise="american",
+        ),
     ),
     "`fourier_surface`, sets": (1, lambda n, _: call("fourier_surface", sets(n), GRID)),
     "`monte_carlo_surface`, paths": (
@@ -154,7 +167,7 @@ def main():
             [sys.executable, *arguments], capture_output=True, text=True, check=True
         ).stdout.strip()
 
-    for label in ("`calibrate`, surfaces", "`fit.refine`, quotes"):
+    for label in ("`calibrate`, surfaces", "`fit.refine`, quotes", "`implied_vol`, American puts"):
         fresh(__file__, label)  # fills the cache of compiled kernels, as any earlier run would
     table(
         ("Function, and unit of size", "Size", "First call", "Warm", "Warm, 10× the size"),

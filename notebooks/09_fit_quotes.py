@@ -29,6 +29,8 @@ SPOT = None
 FORWARD = None
 RATE = None
 DIVIDEND = None
+EXERCISE = None  # "american" or "european"
+CASH_DIVIDENDS = None  # {"2026-03-20": 1.8}
 OPTION_TYPE = None  # "call" or "put"
 SETTLEMENT = None  # "15:30 Asia/Tokyo"
 TIMEZONE = None
@@ -56,11 +58,25 @@ study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 # %%
 given = {"date": DATE, "expiry": EXPIRY, "underlying": UNDERLYING, "option_type": OPTION_TYPE}
 given |= {"spot": SPOT, "forward": FORWARD, "rate": RATE, "dividend": DIVIDEND}
+given |= {"exercise": EXERCISE, "cash_dividends": CASH_DIVIDENDS}
 given |= {"settlement": SETTLEMENT, "timezone": TIMEZONE, "columns": COLUMNS, "units": UNITS}
 given |= {"sheet": SHEET, "separator": SEPARATOR, "encoding": ENCODING}
 quotes = hv.read_quotes(QUOTES or hv.example_chain(seed=SEED), **given)
 table = quotes.table
 print(QUOTES or "Synthetic chain", quotes.report, sep="\n")
+
+# %% [markdown]
+# ## Carry
+#
+# Calls and puts together imply each expiry's forward and rate. What the forward lacks of the spot
+# grown at that rate is the yield: dividends, and the fee for borrowing the underlying.
+
+# %%
+carry = None
+if not quotes.lacks:
+    hv.plot_carry(quotes)
+    carry = quotes.carry().dropna(axis=1)
+carry
 
 # %% [markdown]
 # ## Three fits
@@ -134,7 +150,9 @@ left.legend()
 days = maturities[2]
 if not quotes.lacks:
     forward = float(quotes.forward(days))
-    price = refined.price(forward, days)
-    print(f"The {days}-day call struck at the forward, {forward:.6g}, is worth {price:.5g}")
+    price = refined.price(forward, days, exercise=quotes.exercise)
+    print(
+        f"The {days}-day {quotes.exercise.title()} call at the forward, {forward:.6g}, is worth {price:.5g}"
+    )
 else:
     print(f"Prices need {quotes.lacks.upper()}")

@@ -37,7 +37,7 @@ _HOMES = {
     "vae.network": ["VAE"],
     "viz.explorer": ["explore"],
     "viz.gif": ["export_gif"],
-    "viz.plots": ["plot_fit", "plot_map", "plot_surface"],
+    "viz.plots": ["plot_carry", "plot_fit", "plot_map", "plot_surface"],
     "viz.style": ["use_style"],
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}

@@ -79,3 +79,26 @@ def test_a_history_completes_surfaces_better_than_gaussian_conditioning(shared, 
             assert hv.check_arbitrage(fit.surface)
         assert np.mean(errors) < np.mean(baselines, axis=0).min()  # its best nugget, in hindsight
         assert 0.78 < np.mean(covered) < 0.97
+
+
+@pytest.mark.parametrize("coin", ["BTC", "ETH"])
+def test_our_vols_match_deribits_within_the_spread(shared, coin):
+    path = shared / "chains" / "deribit_2026-07-31.csv"
+    ours = hv.read_quotes(path, underlying=coin).table
+    theirs = hv.read_quotes(path, underlying=coin, columns={"vol": "mark_iv"}).table
+    both = ours.merge(theirs, on=["days", "strike"], suffixes=("", "_mark"))
+    assert len(both) == len(ours)
+    assert both["vol_mark"].between(both["bid_vol"], both["ask_vol"]).mean() > 0.97
+
+
+def test_real_histories_and_an_fx_sheet(shared):
+    assert len(hv.read_history(shared / "series" / "sse50_chains_2015_2019.csv.gz")) == 1194
+    days = hv.read_history((shared / "chains").glob("spx_*.csv.gz"))
+    assert [day.spot for day in days] == pytest.approx(
+        [7753.11, 7728.20, 7748.50, 7798.99], rel=5e-4
+    )
+    fx = hv.read_quotes(shared / "chains" / "eurusd_2023-04-03.xlsx").table
+    year = fx[fx["days"] == 365].iloc[5]
+    assert (len(fx), year["vol"], year["ask_vol"] - year["bid_vol"]) == pytest.approx(
+        (198, 0.0785, 0.002)
+    )

@@ -20,7 +20,6 @@ from heston_vae.core.jit import inline, kernel
 
 # Coefficients are clipped to these, which keeps every number well inside float64.
 _LOWEST, _HIGHEST_RATE, _HIGHEST_RATIO = -25.0, 12.0, 1.5
-_TRUSTED_FALL, _LONGEST_STEP = 0.8, 3.0
 
 
 class Marginals(NamedTuple):
@@ -164,35 +163,6 @@ def coefficient_stencil(marginals: Marginals) -> tuple[Indices, Array]:
     weights[-1] = np.column_stack([before / low, centre, after / high, np.zeros(GAPS)])
     indices = np.arange(rates.size)[:, None] + [-1, 0, 1, GAPS]
     return indices.clip(0, rates.size - 1), weights.reshape(-1, 4)
-
-
-def _log_growth(change: Array) -> Array:
-    """log(1 + change), until that nears a fall to zero; and never very far."""
-    below = np.minimum(change + _TRUSTED_FALL, 0) / (1 - _TRUSTED_FALL)
-    return (np.log1p(np.maximum(change, -_TRUSTED_FALL)) + below).clip(
-        -_LONGEST_STEP, _LONGEST_STEP
-    )
-
-
-def coefficient_step(marginals: Marginals, shifts: Array) -> Array:
-    """The change of the coefficients that makes these shifts: exactly, unless they near arbitrage.
-
-    Prices are almost linear in the shifts and far from linear in the coefficients, so this step can
-    be much longer than one along `coefficient_stencil`.
-    """
-    spline, (controls, gaps, rates) = basis(), marginals
-    moves = np.zeros(controls.shape)
-    moves[:, :-1] += spline.leftward * shifts
-    moves[:, 1:] -= spline.rightward * shifts
-    widening = _log_growth(np.diff(moves) / gaps)
-    step = _log_growth(-np.diff(shifts, axis=0, append=0) / (rates * gaps)) - widening
-    ratios = (
-        gaps[-1]
-        / controls[-1, :-1]
-        * np.exp(widening[-1] - _log_growth(moves[-1, :-1] / controls[-1, :-1]))
-    )
-    step[-1] = np.log(np.log1p(ratios) / rates[-1])
-    return step
 
 
 def coefficients_of(controls: Array) -> Array:

@@ -19,6 +19,7 @@ from heston_vae.core.jit import kernel
 from heston_vae.core.least_squares import Linearised, minimise
 
 _BANDS = 2 * GAPS + 2
+_LONGEST_STEP = 2.0
 # The smoothness prior, tuned on Heston surfaces and index quotes: standard deviations of a departure,
 # of its first and second differences across strikes, and of its change from one maturity to the next.
 _SIZE_STD, _SLOPE_STD, _BEND_STD, _TERM_STD = 5.0, 0.5, 0.2, 0.7
@@ -96,7 +97,8 @@ def project(
                 )
             except linalg.LinAlgError:
                 return coefficients, cost  # a step that gains nothing, which raises the damping
-            step = marginals.coefficient_step(evaluation.marginals, shifts.reshape(reference.shape))
+            step = prices.gather(*by_coefficient, shifts[:, None]).reshape(reference.shape)
+            step = step.clip(-_LONGEST_STEP, _LONGEST_STEP)
             return marginals.clipped(coefficients + step), float(-gradient @ shifts)
 
         return Linearised(coefficients, cost, propose)

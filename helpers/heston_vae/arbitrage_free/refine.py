@@ -14,7 +14,7 @@ from heston_vae.core.target import Target
 MAX_MATURITIES = 150
 _MID_NOISE = 5e-4  # for quotes without a spread, as a fraction of the vol
 _LEAST_HALF_SPREAD = 2e-5
-_FEW = 0.018  # of the quotes
+_FEW, _SMOOTH_WILL_DO = 0.015, 0.03  # shares of the quotes that are outside
 # Tuned on US stocks' chains, for quotes inside at no cost in hidden ones: edge, softness, smoothing.
 _ROUGH_STAGES = (0.6, 0.5, 0.01), (0.85, 0.15, 0.003), (0.93, 0.06, 0.003)
 _INSIDE_COST, _OUTSIDE_COST = 0.3, 10.0
@@ -100,12 +100,11 @@ def through_quotes(maturities: Array, reference: Array, target: Target) -> Array
 
     # Wide spreads first, so that no quote is given up early.
     found = improved(improved(reference, _gentle, 6.0, 0.02), _gentle, 1.5, 0.01)
-    if share_outside(found) <= _FEW:
-        return improved(found, _gentle, 1.0, 0.003)
+    if share_outside(found) <= _SMOOTH_WILL_DO:
+        found = improved(found, _gentle, 1.0, 0.003)
     for edge, softness, smoothing in _ROUGH_STAGES:
-        found = improved(found, partial(_counting, edge, softness), 1.0, 0.01, smoothing)
-        if share_outside(found) <= _FEW:
-            break
+        if share_outside(found) > _FEW:
+            found = improved(found, partial(_counting, edge, softness), 1.0, 0.01, smoothing)
     return found
 
 

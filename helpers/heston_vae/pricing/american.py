@@ -19,7 +19,7 @@ REASONS = np.append(
 )
 _AT_UPPER_BOUND, _EXERCISED = len(REASONS) - 2, len(REASONS) - 1
 _NEGLIGIBLE = 1e-10  # of the strike
-_CHUNK = {"boundary": 600, "lattice": 100}  # some milliseconds' work
+_CHUNK = {"boundary": 256, "lattice": 100}  # some milliseconds' work
 
 
 class Options(NamedTuple):

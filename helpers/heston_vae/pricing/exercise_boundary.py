@@ -25,7 +25,8 @@ _SIZE = NODES * _POINTS
 _CHEBYSHEV = np.sin(np.linspace(0, np.pi / 2, NODES + 1))[1:] ** 2
 _WARP = 0.7  # fewer nodes near expiry, and more near today; tuned against QuantLib
 _ROOT_TIME = _CHEBYSHEV**_WARP  # √(τ / years) at each node
-_CONVERGED = 2e-3  # a relative step this small leaves about its square
+# A relative step this small leaves about its square. Out of the money, the boundary matters less.
+_CONVERGED, _CONVERGED_OUTSIDE = 2e-3, 2e-2
 _MAX_STEPS, _MAX_STEP = 30, 0.4
 _DEPTH_POWER = 1.25  # the depth grows with the vol at first, and with its square in the end
 
@@ -189,6 +190,7 @@ def solve(
         log_depth += _DEPTH_POWER * math.log(vol / solved_for)
     else:
         _guess(put, vol, log_depth)
+    converged = _CONVERGED_OUTSIDE if put.log_spot >= 0 else _CONVERGED
     for _ in range(_MAX_STEPS):
         _integrands(put, vol, log_depth, points)
         _equations(put, vol, log_depth, points, equations)
@@ -199,7 +201,7 @@ def solve(
             # It is NaN where both sides underflow, which they do far beyond the boundary.
             step = _MAX_STEP if math.isnan(step) else min(max(step, -_MAX_STEP), _MAX_STEP)
             log_depth[i] -= step
-            is_moving |= abs(step) * _ROOT_TIME[i] > _CONVERGED
+            is_moving |= abs(step) * _ROOT_TIME[i] > converged
         if not is_moving:
             break
 

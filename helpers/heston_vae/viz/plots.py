@@ -22,6 +22,8 @@ from heston_vae.viz.views import View
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from heston_vae.core.quotes import Quotes
+
 
 def _axes(ax: Axes | None) -> Axes:
     if ax is not None:
@@ -120,4 +122,27 @@ def plot_fit(fit: Fit, others: dict[str, Array] | None = None, panels: int = 6) 
         label.set_text(style.literal(name))
     figure.supxlabel(style.STRIKE_LABEL, size="medium")
     figure.supylabel(style.VOL_LABEL, size="medium")
+    return figure
+
+
+def plot_carry(quotes: "Quotes") -> Figure:
+    """`quotes.carry()` by expiry: the rates, what holding the underlying earns, and that in cash."""
+    if not hasattr(quotes, "carry"):
+        raise ValueError(f"quotes must be Quotes, got {type(quotes).__name__}")
+    carry = quotes.carry()
+    figure = plt.figure(figsize=(11, 3.2), dpi=style.DPI)
+    rates, yields, cash = style.subplots(figure, 1, 3)
+    rates.plot(100 * carry["rate"], ".-", label="from today")
+    rates.plot(100 * carry["forward_rate"], drawstyle="steps-pre", label="from the expiry before")
+    yields.plot(100 * carry["yield"], ".-", label="dividends and borrow")
+    if carry["borrow"].notna().any():
+        yields.plot(100 * carry["borrow"], ".-", label="borrow")
+    cash.plot(carry["dividends"], ".-")
+    labels = "rate (%)", "yield (%)", "present value of the yield"
+    for ax, label in zip((rates, yields, cash), labels, strict=True):
+        ax.set(xlabel=style.DAYS_LABEL, ylabel=label)
+    for ax in (rates, yields):
+        low, high = ax.get_ylim()  # a point either way, so that a flat curve looks flat
+        ax.set_ylim(min(low, (low + high) / 2 - 1), max(high, (low + high) / 2 + 1))
+        ax.legend(frameon=False)
     return figure
