@@ -155,4 +155,4 @@ if not quotes.lacks:
         f"The {days}-day {quotes.exercise.title()} call at the forward, {forward:.6g}, is worth {price:.5g}"
     )
 else:
-    print(f"Prices need {quotes.lacks.upper()}")
+    print(f"Prices need these parameters: {quotes.lacks}")

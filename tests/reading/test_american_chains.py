@@ -7,6 +7,7 @@ import QuantLib as ql
 
 import heston_vae as hv
 import quantlib_american as peer
+from heston_vae.arbitrage_free import refine
 from reachable import inside, reachable
 from synthetic import answers, assert_true, chain, symbols
 
@@ -42,7 +43,7 @@ def test_with_neither(table):
     quotes = hv.read_quotes(table)
     assert quotes.exercise == "american" and rmse_against_the_twin(quotes) < 25e-4
     assert np.abs(quotes.carry()["rate"] - 0.05).max() < 0.005
-    assert quotes.terms.cash.amounts == pytest.approx([1], abs=0.03)
+    assert quotes.terms.cash.amounts == pytest.approx([1] * 8, abs=0.03)
 
 
 @pytest.mark.parametrize("options", [{}, {"rate": 0.05}])
@@ -179,9 +180,13 @@ def test_spy_against_the_same_moments_spx(shared, market):
 
 
 @pytest.mark.parametrize("name", ["aapl", "nvda", "iwm"])
-def test_a_noisy_feed_is_fitted_without_arbitrage(shared, market, name):
-    refined = market.fit(hv.read_quotes(shared / "chains" / f"{name}_2026-04-16.csv.gz")).refine()
-    assert inside(refined) > reachable(refined.quotes) - 0.08
+def test_smoothness_gives_way_on_a_noisy_feed_but_arbitrage_does_not(
+    shared, market, name, monkeypatch
+):
+    fit = market.fit(hv.read_quotes(shared / "chains" / f"{name}_2026-04-16.csv.gz"))
+    refined, most = fit.refine(), reachable(fit.quotes)
+    monkeypatch.setattr(refine, "_ROUGH_STAGES", ())
+    assert most - inside(refined) < (most - inside(fit.refine())) / 2
     dense = hv.Grid(np.geomspace(0.5, 200, 80), np.linspace(-1, 1, 900))
     assert hv.check_arbitrage(
         hv.Surface(dense, refined.surface.at(dense.days[:, None], dense.log_moneyness))
@@ -191,3 +196,69 @@ def test_a_noisy_feed_is_fitted_without_arbitrage(shared, market, name):
 def test_a_real_discount_curve_is_smooth(shared):
     forward_rates = hv.read_quotes(shared / "quotes" / "spx_2022_cboe.csv").carry()["forward_rate"]
     assert forward_rates.between(0, 0.03).all()
+
+
+def paying(dividends, borrow=0.0, vol=0.25):
+    """From QuantLib's grid, at a rate of 5%."""
+    rows = []
+    with ql.SavedSettings():
+        ql.Settings.instance().evaluationDate = peer.TODAY
+        for days in (10, 38, 73, 199, 381):
+            forward = 100 * np.exp(-borrow * days / 365) - sum(
+                x for day, x in dividends.items() if day < days
+            )
+            for place, call in np.ndindex(9, 2):
+                strike = round(forward * np.exp((place - 4) * vol * (days / 365) ** 0.5 / 3), 1)
+                option = peer.Option(100.0, strike, days, call, 0.05, borrow)
+                price = (
+                    peer.grid_price(option, vol, dividends, 60)
+                    if dividends
+                    else peer.precise_price(option, vol)
+                )
+                rows.append((days, strike, "PC"[call], price - 0.02, price + 0.02))
+    return pd.DataFrame(rows, columns=["days", "strike", "type", "bid", "ask"]).assign(
+        spot=100.0, ticker="KO"
+    )
+
+
+@pytest.mark.parametrize(
+    "dividends",
+    [{3: 6.0}, {50: 15.0}, dict.fromkeys(range(3, 381, 91), 1.0)],
+    ids=["soon", "special", "quarterly"],
+)
+def test_large_dividends_given_or_not(dividends):
+    table = paying(dividends)
+    for options, allowed in (({"cash_dividends": dividends}, 10e-4), ({}, 40e-4)):
+        quotes = hv.read_quotes(table, rate=0.05, **options)
+        assert quotes.exercise == "american"
+        assert np.sqrt(np.mean((quotes.table["vol"] - 0.25) ** 2)) < allowed
+
+
+def test_a_share_that_is_hard_to_borrow():
+    quotes = hv.read_quotes(paying({}, borrow=0.9, vol=1.2), rate=0.05)
+    assert quotes.forward(381) == pytest.approx(100 * np.exp(-0.85 * 381 / 365), rel=1e-3)
+    np.testing.assert_allclose(quotes.table["vol"], 1.2, atol=30e-4)
+
+
+def test_puts_alone_and_a_futures_root():
+    puts = priced_by_quantlib({90: 80.0, 365: 80.0}, 0.0).query("type == 'P'").drop(columns="style")
+    assert hv.read_quotes(puts, rate=0.05).exercise == "american"
+    table = priced_by_quantlib({90: 103.0, 365: 97.0}, 0.05).drop(
+        columns=["style", "underlying_price"]
+    )
+    for options in ({"underlying": "CL"}, {"units": {"underlying": "future"}}):
+        assert hv.read_quotes(table, **options).forward([365, 900]) == pytest.approx(97, rel=1e-4)
+    assert hv.read_quotes(table, forward=100).forward([90, 200, 900]) == pytest.approx(100)
+
+
+def test_a_history_finds_each_days_dividends():
+    dates = {
+        name: pd.to_datetime(PAYING[name]) + pd.Timedelta(days=7) for name in ("date", "expiry")
+    }
+    week_later = PAYING.assign(
+        **{name: days.dt.strftime("%Y-%m-%d") for name, days in dates.items()}
+    )
+    alone = hv.read_quotes(PAYING)
+    for quotes in hv.read_history([PAYING, week_later]):
+        np.testing.assert_allclose(quotes.table, alone.table, rtol=1e-5, atol=1e-7)
+        assert quotes.dropped == alone.dropped

@@ -16,7 +16,7 @@ _MID_NOISE = 5e-4  # for quotes without a spread, as a fraction of the vol
 _LEAST_HALF_SPREAD = 2e-5
 _FEW, _SMOOTH_WILL_DO = 0.015, 0.03  # shares of the quotes that are outside
 # Tuned on US stocks' chains, for quotes inside at no cost in hidden ones: edge, softness, smoothing.
-_ROUGH_STAGES = (0.6, 0.5, 0.01), (0.85, 0.15, 0.003), (0.93, 0.06, 0.003)
+_ROUGH_STAGES = (0.6, 0.5, 1e-3), (0.85, 0.15, 3e-4), (0.93, 0.06, 3e-4)
 _INSIDE_COST, _OUTSIDE_COST = 0.3, 10.0
 _NEXT_TO = 0.1  # in log days
 

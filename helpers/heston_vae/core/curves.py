@@ -77,7 +77,11 @@ class Curves:
         else:  # between expiries if it can be, since the spot may be of another moment
             start, first = (nodes[0], logs[0]) if last - nodes[0] >= _SHORTEST_SPAN else (0, today)
             growth = (later - last) * (logs[-1] - first) / (last - start) * (last >= _SHORTEST_SPAN)
-        return (np.exp(inside + growth) - self._paid(days)) / self.discount(days)
+        found = (np.exp(inside + growth) - self._paid(days)) / self.discount(days)
+        if not given:
+            return found
+        stays = len(given.days) == 1 and not dividend and not self.terms.cash.amounts.size
+        return np.where((days >= nodes[0]) & ((days <= last) | stays), given.at(days), found)[()]
 
     def table(self) -> pd.DataFrame:
         """By expiry. Rates are continuously compounded, from today; `forward_rate` is from the expiry before.

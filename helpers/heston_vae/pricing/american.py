@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heston_vae.core import black, checks
+from heston_vae.core import black
 from heston_vae.core.checks import Array, Indices, Mask
 from heston_vae.core.dividends import NO_DIVIDENDS, SAME_TIME, CashDividends
 from heston_vae.core.implied import REASONS as EUROPEAN_REASONS
@@ -51,11 +51,13 @@ def with_forward(
     start: Array,
 ) -> Options:
     """With the yield that leads from the spot to the forward, beside the cash dividends."""
-    carry = rate
-    for _ in range(4 if cash.amounts.size else 1):  # the dividends are discounted at the carry
-        escrowed = spot - cash.present_value(years, carry, start)
-        checks.require("the spot less the cash_dividends", escrowed, ~(escrowed <= 0), "positive")
-        carry = np.log(forward / escrowed) / years
+    carry = np.log(forward / spot) / years
+    if cash.amounts.size:  # they are discounted at the carry, so it takes Newton's method
+        carry = np.log((forward + cash.present_value(years, 0 * rate, start)) / spot) / years
+        for _ in range(3):
+            paid, nudged = (cash.present_value(years, carry + step, start) for step in (0, 1e-6))
+            delivered = forward * np.exp(-carry * years)
+            carry = carry + (delivered + paid - spot) / (years * delivered + (paid - nudged) / 1e-6)
     return Options(spot, strike, years, rate, rate - carry, call, start)
 
 
@@ -64,9 +66,8 @@ def _european(asset: float, cash: float, total_vol: float, call: bool) -> tuple[
     """The price, and its derivative by the total vol, from the present values of both legs."""
     k, bound = math.log(cash / asset), min(asset, cash)
     intrinsic = max(asset - cash if call else cash - asset, 0.0)
-    return intrinsic + bound * math.exp(black.log_share(k, total_vol)), bound * math.exp(
-        black.log_vega(k, total_vol)
-    )
+    price = intrinsic + bound * math.exp(black.log_share(k, total_vol))
+    return price, bound * math.exp(black.log_vega(k, total_vol))
 
 
 @kernel
@@ -76,12 +77,8 @@ def _by_boundary(
     """Fills in `prices`; or, `for_vols`, improves `vols` until they give them."""
     depth, points, equations = boundary.workspace()
     for n in range(len(vols)):
-        spot, strike, r, q = (
-            options.spot[n],
-            options.strike[n],
-            options.rate[n],
-            options.dividend[n],
-        )
+        spot, strike = options.spot[n], options.strike[n]
+        r, q = options.rate[n], options.dividend[n]
         if options.call[n]:  # is a put on the strike, in shares (McDonald and Schroder, 1998)
             spot, strike, r, q = strike, spot, q, r
         years, search = options.years[n], vol_search.start(vols[n])
@@ -91,9 +88,8 @@ def _by_boundary(
             boundary.solve(put, search.vol, solved_for, depth, points, equations)
             premium, solved_for = boundary.premium(put, search.vol, depth, points), search.vol
             european, vega = _european(asset, cash, search.vol * math.sqrt(years), False)
-            price = (
-                strike - spot if premium < 0 else max(european + strike * premium, strike - spot)
-            )
+            held = european + strike * premium if premium >= 0 else 0.0
+            price = max(held, strike - spot)
             if not for_vols:
                 prices[n] = price
                 break
@@ -143,10 +139,7 @@ def _methods(options: Options, escrowed: Array) -> dict[str, Mask]:
     gain, loss = np.where(
         options.call, [options.dividend, options.rate], [options.rate, options.dividend]
     )
-    matters = (
-        np.maximum(gain, 0) * options.years + np.maximum(gain - loss, 0) * options.years
-        > _NEGLIGIBLE
-    )
+    matters = np.maximum(gain, gain - loss) * options.years > _NEGLIGIBLE
     has_two_boundaries = matters & (gain < 0)
     by_lattice = ((escrowed < options.spot) | has_two_boundaries) & (options.years > 0)
     return {"lattice": by_lattice, "boundary": matters & ~by_lattice}
@@ -195,11 +188,8 @@ def _floors(options: Options, escrowed: Array) -> Array:
     sign, r, q = np.where(options.call, 1, -1), options.rate, options.dividend
     with np.errstate(all="ignore"):
         balanced = np.log(r * options.strike / (q * escrowed)) / (r - q)
-    balanced = np.where(
-        (balanced > 0) & (balanced < options.years) & (escrowed == options.spot),
-        balanced,
-        options.years,
-    )
+    is_in_time = (balanced > 0) & (balanced < options.years) & (escrowed == options.spot)
+    balanced = np.where(is_in_time, balanced, options.years)
     later = (
         sign * (escrowed * np.exp(-q * t) - options.strike * np.exp(-r * t))
         for t in (balanced, options.years)
@@ -208,18 +198,34 @@ def _floors(options: Options, escrowed: Array) -> Array:
 
 
 def vols(
-    targets: Array, options: Options, cash: CashDividends = NO_DIVIDENDS
+    targets: Array,
+    options: Options,
+    cash: CashDividends = NO_DIVIDENDS,
+    shares: Array | float = 1.0,
 ) -> tuple[Array, Indices]:
-    """NaN where there is none, and each one's place in REASONS."""
+    """NaN where there is none, and each one's place in REASONS.
+
+    The search starts at `shares` of the European vols.
+    """
     escrowed = options.escrowed(cash)
-    found, reasons = european_vols(targets, options.strike, options.years, escrowed, *options[3:6])
+    found, reasons = european_vols(
+        targets,
+        options.strike,
+        options.years,
+        escrowed,
+        options.rate,
+        options.dividend,
+        options.call,
+    )
     is_american = np.logical_or(*_methods(options, escrowed).values()) & np.isfinite(targets)
     floors = _floors(options, escrowed)
     bound = np.where(options.call, options.spot, options.strike)
     is_exercised = (floors > 0) & (targets <= floors + _NEGLIGIBLE * options.strike)
     is_too_high = (reasons == _AT_UPPER_BOUND) & (targets >= bound)
     solvable = is_american & ~is_exercised & ~is_too_high & (targets > 0)
-    found = np.where(solvable, np.nan_to_num(found, nan=1.0), np.where(is_american, np.nan, found))
+    found = np.where(
+        solvable, np.nan_to_num(shares * found, nan=1.0), np.where(is_american, np.nan, found)
+    )
     _run(options, cash, found, targets.copy(), solvable, floors)
 
     failed = np.where(targets > (floors + bound) / 2, _AT_UPPER_BOUND, _EXERCISED)

@@ -26,7 +26,7 @@ _CHEBYSHEV = np.sin(np.linspace(0, np.pi / 2, NODES + 1))[1:] ** 2
 _WARP = 0.7  # fewer nodes near expiry, and more near today; tuned against QuantLib
 _ROOT_TIME = _CHEBYSHEV**_WARP  # √(τ / years) at each node
 # A relative step this small leaves about its square. Out of the money, the boundary matters less.
-_CONVERGED, _CONVERGED_OUTSIDE = 2e-3, 2e-2
+_CONVERGED, _CONVERGED_OUTSIDE = 2e-3, 1e-2
 _MAX_STEPS, _MAX_STEP = 30, 0.4
 _DEPTH_POWER = 1.25  # the depth grows with the vol at first, and with its square in the end
 

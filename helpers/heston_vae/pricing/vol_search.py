@@ -8,6 +8,7 @@ from heston_vae.core.jit import inline
 MAX_STEPS = 60
 _LOWEST, _HIGHEST = 1e-4, 50.0
 _TOLERANCE = 3e-6  # of the product of the last two relative steps, which is about the error left
+_VEGA_ERROR = 0.2  # of the European vega, out of the money
 
 
 class Search(NamedTuple):
@@ -38,7 +39,8 @@ def advance(search: Search, price: float, target: float, floor: float, vega: flo
     slope = (miss - search.last_miss) / (vol - search.last_vol)
     last_step = abs(vol - search.last_vol)
     if math.isnan(search.last_vol):
-        slope, last_step = vega / (2 * math.sqrt(price - floor) if floor > 0 else target), vol
+        slope = vega / (2 * math.sqrt(price - floor) if floor > 0 else target)
+        last_step = vol if floor > 0 else _VEGA_ERROR * vol
     step = -miss / slope
     is_informed = price > floor and slope > 0  # in the exercise region, a price says only "higher"
     if is_informed and abs(step) * last_step < _TOLERANCE * vol**2 and abs(step) < 1e-3 * vol:

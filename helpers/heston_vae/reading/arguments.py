@@ -25,6 +25,7 @@ UNITS = {
     "delta_convention": ("forward", "spot", "forward with premium", "spot with premium"),
     "atm": ("delta neutral", "forward"),
     "maturity": ("days", "weeks", "months", "years"),
+    "underlying": ("spot", "future"),
     "down": ("strike", "maturity"),
     "dates": ("day first", "month first", "year first"),
     "decimal": ("point", "comma"),
@@ -98,8 +99,8 @@ class Reading:
             values = checks.positive(name, list(curve.values()))
         else:
             values = checks.numbers(name, list(curve.values()))
-            allowed = f"under {MAX_RATE:g} in size, so that 4% is 0.04"
-            checks.require(f"{name}, as a decimal,", values, np.abs(values) < MAX_RATE, allowed)
+            allowed = f"at most {MAX_RATE:g} in size, so that 4% is 0.04"
+            checks.require(f"{name}, as a decimal,", values, np.abs(values) <= MAX_RATE, allowed)
         if values.ndim != 1 or not values.size:
             raise ValueError(
                 f"{name} must be a number or a mapping from days to numbers, got {value!r:.80}"

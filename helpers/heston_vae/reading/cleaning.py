@@ -16,6 +16,7 @@ from heston_vae.reading import (
     labels,
     moneyness,
     names,
+    other_contracts,
     percent,
 )
 from heston_vae.reading.arguments import Reading, ask
@@ -81,7 +82,7 @@ def _vols_from_prices(rows: Rows) -> dict[str, Array]:
             "start": np.nan_to_num(rows["day"]) / DAYS_PER_YEAR,
         }
         options = early_exercise.contracts(rows, np.arange(rows.size), terms_of, rows.cash)
-        return dict(zip(names.VOLS, map(options.vols, prices), strict=False))
+        return dict(zip(names.VOLS, options.quoted_vols(*prices), strict=False))
     terms = rows["strike"], rows["days"] / DAYS_PER_YEAR, rows["forward"]
     undiscounted = np.array(prices) / np.nan_to_num(rows["discount"], nan=1)
     vols = implied_vol(undiscounted, *terms, call=rows["call"] == 1)
@@ -129,7 +130,7 @@ class Cleaner(NamedTuple):
         percent.settle_rates(rows, in_percent, not (is_priced and has_both_types), reading)
         _drop_bad_quotes(rows, is_priced)
         if self.unit == "price":
-            rows.drop("other contract", crosschecks.other_contracts(rows, self.market, reading))
+            rows.drop("other contract", other_contracts.find(rows, self.market, reading))
 
         rows["smile"] = ranks(rows["smile"])
         if self.unit == "coin":

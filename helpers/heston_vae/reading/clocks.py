@@ -106,10 +106,10 @@ def _better(likely: Attempt, other: Attempt) -> tuple[Attempt, str]:
 
 
 def on_the_right_clock(
-    rows: Rows, timing: Timing, convert: Callable[[Rows, Reading], Rows]
+    rows: Rows, timing: Timing, reading: Reading, convert: Callable[[Rows, Reading], Rows]
 ) -> Rows:
     """`convert` makes vols from rows that have their `days`. It runs again for each doubtful clock."""
-    market, reading, written = timing.market, timing.reading, (rows["day"], rows["hour"])
+    market, written = timing.market, (rows["day"], rows["hour"])
     if timing.hour_is_given or np.isnan(rows["hour"]).all():
         return convert(rows, reading)
     if not market.name and reading.settlement is None:

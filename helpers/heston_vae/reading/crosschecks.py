@@ -4,16 +4,10 @@ import numpy as np
 
 from heston_vae.core.checks import Array, Mask
 from heston_vae.core.grid import DAYS_PER_YEAR
-from heston_vae.reading import parity
 from heston_vae.reading.arguments import Reading, ask, listed
 from heston_vae.reading.layouts import Stack
-from heston_vae.reading.markets import Market
 from heston_vae.reading.rows import Expiries, Rows, first_known, ranks, typical
 
-_SAME_CONTRACT = 0.18  # pairs imply forwards within this of each other; a 5-for-4 split is 0.22
-_SAME_UNDERLYING = 0.35  # and expiries within this, plus the carry
-_HIGH_CARRY = 0.15
-_MOST_FOREIGN = 0.45  # of the rows; with more, it is not clear which contract is the other
 _OWN_VOLS_DIFFER = 1.25  # vendors' conventions explain less than this ratio
 _PLAUSIBLE_VOLS = (0.002, 6.0)
 _CALENDAR_BREAK = 4  # the ratio by which total variance must fall for an expiry to be misread
@@ -50,63 +44,6 @@ def check_origins(rows: Rows, stack: Stack) -> None:
         )
 
 
-def other_contracts(rows: Rows, market: Market, reading: Reading) -> Mask:
-    """Rows whose prices are those of another underlying, such as strikes from before a split."""
-    smiles, snapshots = rows.by("smile"), rows.by("snapshot")
-    pairs = parity.pairs_in(rows)
-    by_smile, by_snapshot = smiles.where(pairs.put_row), snapshots.where(pairs.put_row)
-    implied = np.log(np.maximum(pairs.strike + pairs.gap, 1e-300))
-    years = smiles.any_one(rows["days"]) / DAYS_PER_YEAR
-
-    # The level is the spot, if some pair bears it out; else what most pairs say.
-    with np.errstate(invalid="ignore", divide="ignore"):
-        spot = np.log(snapshots.median(first_known(rows["spot"], rows["underlying_price"])))
-    spot = np.full(len(spot), np.log(reading.spot)) if reading.spot else spot
-    is_refuted = by_snapshot.least(np.abs(implied - spot[by_snapshot.codes])) > _SAME_CONTRACT
-    level = first_known(np.where(is_refuted, np.nan, spot), by_snapshot.median(implied))
-    level = smiles.any_one(level[snapshots.codes])
-    distance = np.abs(implied - level[pairs.smile])
-    centre = by_smile.any_one(
-        np.where(distance == by_smile.least(distance)[pairs.smile], implied, np.nan)
-    )
-    for _ in range(2):
-        is_near = np.abs(implied - centre[pairs.smile]) < _SAME_CONTRACT
-        centre = by_smile.median(np.where(is_near, implied, np.nan))
-    is_elsewhere = np.abs(centre - level) > _SAME_UNDERLYING + _HIGH_CARRY * years
-    centre = np.exp(first_known(centre, level))
-
-    own = centre[pairs.smile]
-    discounting = -np.expm1(-_HIGH_CARRY * years[pairs.smile]) * np.abs(pairs.strike - own)
-    is_off = (
-        np.abs(pairs.strike + pairs.gap - own) > _SAME_CONTRACT * own + discounting + pairs.width
-    )
-    foreign = is_elsewhere[rows["smile"]] & (not market.on_futures and "forward" not in rows)
-    foreign[pairs.put_row[is_off]] = foreign[pairs.put_row[is_off] + 1] = True
-
-    # Without its put, a call shows it by costing more than one at the money.
-    strike, is_call = rows["strike"], rows["call"] == 1
-    above = is_call & (strike >= centre[rows["smile"]])
-    nearest = strike == smiles.least(np.where(above, strike, np.nan))[rows["smile"]]
-    ceiling = smiles.greatest(np.where(nearest & is_call, rows["ask"], np.nan))[rows["smile"]]
-    foreign |= (
-        above
-        & (strike > (1 + _SAME_CONTRACT) * centre[rows["smile"]])
-        & (rows["bid"] > 2 * ceiling)
-    )
-    # Where most higher strikes are another contract's, the rest of them are too.
-    for smile in np.unique(rows["smile"][foreign & above]):
-        tail = np.flatnonzero((rows["smile"] == smile) & (strike >= centre[smile]))[::-1]
-        mostly = foreign[tail] & (2 * foreign[tail].cumsum() >= np.arange(1, len(tail) + 1))
-        foreign[tail[: np.flatnonzero(mostly).max(initial=-1) + 1]] = True
-    if foreign.mean() > _MOST_FOREIGN and reading.spot is None:
-        doubt = f"{foreign.sum():,} of {rows.size:,} rows imply another forward than the rest"
-        raise ask(
-            f"{doubt}, so the table may mix two underlyings, or two units",
-            "spot=, for the one to keep",
-        )
-    return foreign
-
-
 def _near_the_money(rows: Rows, values: Array, count: int) -> Array:
     """Each smile's median over its few strikes nearest the forward."""
     distance = np.abs(rows["log_moneyness"]) / (rows["vol"] * np.sqrt(rows["days"] / DAYS_PER_YEAR))
@@ -126,16 +63,18 @@ def unlike_neighbours(rows: Rows) -> Mask:
     def beside(step: int) -> Array:
         places = np.arange(len(known)) + step
         inside = places.clip(0, len(known) - 1)
-        return np.where(
-            (places == inside) & (snapshot[inside] == snapshot), variance[inside], np.nan
-        )
+        is_there = (places == inside) & (snapshot[inside] == snapshot)
+        return np.where(is_there, variance[inside], np.nan)
 
     before, after = beside(-1), beside(1)
-    too_high = (variance > _CALENDAR_BREAK * after) & (first_known(before, 0 * after) <= after)
-    too_high &= np.isfinite(before) | (after <= beside(2)) & (variance > beside(2))
-    too_low = (variance < before / _CALENDAR_BREAK) & (
-        (before <= after) | np.isnan(after) & (variance < beside(-2))
+    is_first, is_last = np.isnan(before), np.isnan(after)
+    # An end is judged by the two beside it, and any other by the one on each side.
+    others_are_higher = np.where(is_last, variance < beside(-2), before <= after)
+    others_are_lower = np.where(
+        is_first, (after <= beside(2)) & (variance > beside(2)), before <= after
     )
+    too_high = (variance > _CALENDAR_BREAK * after) & others_are_lower
+    too_low = (variance < before / _CALENDAR_BREAK) & others_are_higher
     return np.isin(rows["smile"], known[too_high | too_low])
 
 

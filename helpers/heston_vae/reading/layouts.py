@@ -142,8 +142,8 @@ def _picked(table: Table, places: dict[str, int], stack: Stack) -> Part:
 def _add(table: Table, stack: Stack, reading: Reading) -> None:
     stated = titles.stated_around(table)
     if table.is_matrix:
-        vols = Matrix(table, stack.vocabulary, reading, stated)
-        stack.add(vols.part(_picked(table, vols.beside, stack)), table, stated)
+        vols = Matrix(table, stack.vocabulary, reading)
+        stack.add(vols.part(_picked(table, vols.beside, stack), stated), table, stated)
         return
     for places, side in _listed_parts(table, stack.vocabulary):
         part = _picked(table, places, stack)

@@ -15,6 +15,27 @@ MORNING_ROOTS = ("SPX", "NDX", "RUT", "DJX", "VIX", "VIXW")
 _FAMILIES = {"SPXW": "SPX", "SPXQ": "SPX", "SPXPM": "SPX", "GSPC": "SPX", "NDXP": "NDX"}
 _FAMILIES |= {"RUTW": "RUT", "RUTQ": "RUT", "VIXW": "VIX", "DJXW": "DJX", "XBT": "BTC"}
 _FUTURE = re.compile(r"/?([A-Z\d]{1,3})[FGHJKMNQUVXZ]\d{1,2}")
+# Some are also the tickers of shares, whose files show it by a spot or by their options' symbols.
+FUTURES_ROOTS = {
+    "ES",
+    "NQ",
+    "RTY",
+    "YM",
+    "CL",
+    "BZ",
+    "NG",
+    "HO",
+    "RB",
+    "GC",
+    "SI",
+    "HG",
+    "ZN",
+    "ZB",
+    "ZF",
+    "ZC",
+    "ZS",
+    "ZW",
+}
 _COINS = ["BTC", "ETH", "SOL", "XRP", "BNB", "DOGE", "MATIC", "AVAX", "TRX", "PAXG"]
 
 _INDICES = {  # whose options are European, beside those with a market of their own below
@@ -111,7 +132,9 @@ _BY_NAME = {
 
 def root_of(name: str) -> str:
     """Without a vendor's dressing: ^SPX, $SPX.X and "SPX Index" are SPX; BTC-28AUG26 is BTC."""
-    name = re.sub(r"^(SYN\.|[\^_$.]|I:)|\.X$|( [A-Z]{2})? (INDEX|EQUITY|CURNCY)$", "", name.upper())
+    name = re.sub(
+        r"^(SYN\.|[\^_$./]|I:)|\.X$|( [A-Z]{2})? (INDEX|EQUITY|CURNCY)$", "", name.upper()
+    )
     if is_pair(pair := re.sub("[-/_ ]", "", name)):
         return pair
     return re.sub(rf"^({'|'.join(_COINS)})([-_/].*|USD[TC]?)$", r"\1", name).strip()

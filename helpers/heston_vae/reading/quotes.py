@@ -1,6 +1,7 @@
 """`read_quotes` and `read_history`. docs/quotes.md describes the layouts and the rules."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from heston_vae.core.quotes import Quotes
@@ -20,6 +21,8 @@ from heston_vae.reading.arguments import ByDays, Date, Reading
 from heston_vae.reading.rows import Rows
 from heston_vae.reading.sources import Source
 from heston_vae.reading.stamps import Timing
+
+_FEW_DAYS = 3
 
 
 def read_history(
@@ -81,6 +84,28 @@ def _arranged(rows: Rows, timing: Timing) -> tuple[Rows, str]:
     return rows, prices.settle_quotes(rows, stack, reading)
 
 
+def _day_by_day_if_american(rows: Rows, quotes_in: Callable[[Rows], list[Quotes]]) -> list[Quotes]:
+    """Each day then needs its own dividends. European days are quicker read together: this gives none."""
+    history: list[Quotes] = []
+    refusals: list[ValueError] = []
+    for snapshot in rows.snapshots():
+        try:
+            history += quotes_in(snapshot)
+        except ValueError as error:
+            refusals.append(error)
+        if history and history[0].exercise == "european":
+            return []
+        if len(refusals) > len(history) + _FEW_DAYS:
+            break
+    if history and len(refusals) >= len(history):
+        raise refusals[0]
+    for quotes in history if refusals else []:
+        quotes.report += (
+            f"\n{len(refusals):,} other dates were left out, the first because {refusals[0]}."
+        )
+    return history
+
+
 def _read(source: Source, reading: Reading) -> list[Quotes]:
     stack = layouts.stacked(source, reading)
     typed, market = contracts.typed_rows(stack, reading)
@@ -89,8 +114,16 @@ def _read(source: Source, reading: Reading) -> list[Quotes]:
         market = markets.as_user_says(markets.CRYPTO, reading)
         rows, unit = _arranged(typed, timing := Timing(stack, market, reading))
     rows.cash = stamps.cash_dividends(rows, timing)
-    rows = clocks.on_the_right_clock(rows, timing, cleaning.Cleaner(stack, market, unit).to_vols)
-    return report.split_into_quotes(rows, market, reading)
+    cleaner = cleaning.Cleaner(stack, market, unit)
+
+    def quotes_in(some: Rows) -> list[Quotes]:
+        draft = replace(reading, notes=dict(reading.notes))
+        cleaned = clocks.on_the_right_clock(some, timing, draft, cleaner.to_vols)
+        return report.split_into_quotes(cleaned, market, draft)
+
+    if unit == "price" and rows["snapshot"][0] < rows["snapshot"][-1]:
+        return _day_by_day_if_american(rows, quotes_in) or quotes_in(rows)
+    return quotes_in(rows)
 
 
 def read_quotes(source: Source, **options: Any) -> Quotes:

@@ -12,24 +12,26 @@ from heston_vae.reading.stated import IMMATERIAL, Stated
 
 PLAUSIBLE = (-0.15, 0.3)
 _VAGUE = 0.003  # a standard error past which a rate that the file states is better
+LOWEST_EVER = -0.01
 _RATE_STD = 0.03  # how far rates have been from START_RATE
 # The curve's prior: how far it strays from its level, over what ratio of maturities, and the
 # maturity under which it is about flat.
 _CURVE_STD, _CURVE_RATIO, _FLAT_YEARS = 0.006, 3.0, 0.25
+_AMERICAN_STD = 0.003  # stiffer, since neighbouring expiries share the errors of the model
 # In a discount factor: a day's interest, which no smooth curve should follow.
 _SETTLEMENT_LAG = 1e-4
 
 
-def smooth(years: Array, rates: Array, errors: Array) -> Array:
+def smooth(years: Array, rates: Array, errors: Array, std: float) -> Array:
     """A Gaussian process through the expiries' rates, each of which counts by its precision."""
     known = np.isfinite(rates)
     if not known.any():
         return rates
     place = np.log(years + _FLAT_YEARS) / np.log(_CURVE_RATIO)
-    covariance = _CURVE_STD**2 * np.exp(-((place[:, None] - place[known]) ** 2) / 2)
+    covariance = std**2 * np.exp(-((place[:, None] - place[known]) ** 2) / 2)
     rates, variance = rates[known], errors[known] ** 2 + (_SETTLEMENT_LAG / years[known]) ** 2
     order = np.argsort(rates)
-    say = np.cumsum(1 / (variance[order] + _CURVE_STD**2))
+    say = np.cumsum(1 / (variance[order] + std**2))
     level = rates[order][np.searchsorted(say, say[-1] / 2)]
     curve = np.full(len(years), level)
     for doubt in (0.04, 0.5, 0.5):  # an expiry that is far from the curve loses its say
@@ -38,9 +40,11 @@ def smooth(years: Array, rates: Array, errors: Array) -> Array:
     return curve
 
 
-def _curves(expiries: Expiries, own: Array, errors: Array) -> tuple[Array, Array]:
+def _curves(
+    expiries: Expiries, own: Array, errors: Array, std: float = _CURVE_STD
+) -> tuple[Array, Array]:
     """Each snapshot's smooth rates, and the standard error of their level."""
-    rates = [smooth(expiries.years[span], own[span], errors[span]) for span in expiries.spans]
+    rates = [smooth(expiries.years[span], own[span], errors[span], std) for span in expiries.spans]
     with np.errstate(divide="ignore"):
         return np.concatenate(rates), expiries.snapshots.sum(errors**-2)[
             expiries.snapshots.codes
@@ -49,10 +53,10 @@ def _curves(expiries: Expiries, own: Array, errors: Array) -> tuple[Array, Array
 
 def step(early: AmericanParity) -> None:
     """One of Newton's. American prices may say little, and a wild rate would bend the vols."""
-    lowest = 0.0 if early.stated.market.name == markets.US_LISTED.name else PLAUSIBLE[0]
+    lowest = 0.0 if early.stated.market.name == markets.US_LISTED.name else LOWEST_EVER
 
     def curves(own: Array, errors: Array) -> Array:
-        rates, error = _curves(early.stated.expiries, own, errors)
+        rates, error = _curves(early.stated.expiries, own, errors, _AMERICAN_STD)
         shrunk = START_RATE + (rates - START_RATE) / (1 + (error / _RATE_STD) ** 2)
         return shrunk.clip(lowest, 2 * PLAUSIBLE[1])
 
@@ -70,6 +74,7 @@ def implied(parity: EuropeanParity | AmericanParity, known: Stated) -> Array:
     own, errors = parity.rates()
     rates, error = _curves(expiries, own, errors)
     if isinstance(parity, AmericanParity):
+        error = np.hypot(error, np.nan_to_num(rates - parity.rate))  # if it had to be held back
         rates = np.where(np.isnan(rates), np.nan, parity.rate)
         is_open = np.isnan(stated).any() and _VAGUE < typical(error) < np.inf
         if is_open and parity.moves_vols_past_spreads(min(2 * typical(error), _RATE_STD)):
@@ -97,7 +102,11 @@ def implied(parity: EuropeanParity | AmericanParity, known: Stated) -> Array:
             f"calls and puts imply a rate of {typical(level[is_material]):.0%}, so their prices may be "
             "stale, or the maturities misread. To use them as they are"
         )
-        raise ask(doubt, "rate=")
+        raise ask(
+            doubt,
+            "rate=",
+            *["exercise='american' if they are"] * isinstance(parity, EuropeanParity),
+        )
     plausible = np.flatnonzero(~is_implausible & np.isfinite(level))
     if not plausible.size:
         reading.note(

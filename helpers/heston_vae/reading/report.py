@@ -1,6 +1,7 @@
 """The rows of each snapshot become `Quotes`, with an account of how they were read."""
 
 import datetime
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,6 @@ from heston_vae.reading.arguments import Reading, counted
 from heston_vae.reading.dates import EPOCH, as_date
 from heston_vae.reading.markets import Market, is_pair
 from heston_vae.reading.rows import Rows, first_known, ranks, typical
-
-_OPTIONAL = ("bid_vol", "ask_vol", "weight", "strike", "forward", "discount")
 
 
 def _hour(hour: float) -> str:
@@ -33,7 +32,7 @@ def _dropped(rows: Rows, snapshots: Array) -> list[dict[str, int]]:
     return counts
 
 
-def _clock(rows: dict[str, Array], market: Market) -> Clock | None:
+def _clock(rows: Rows, market: Market) -> Clock | None:
     day, hour = rows["day"][0], rows["hour"][0]
     if np.isnan(day):
         return None
@@ -56,7 +55,7 @@ def _lacking(quotes: Quotes, market: Market) -> str:
     return " and ".join(name for name, is_needed in needed.items() if is_needed)
 
 
-def _summary(rows: dict[str, Array], quotes: Quotes, market: Market, reading: Reading) -> list[str]:
+def _summary(rows: Rows, quotes: Quotes, market: Market, reading: Reading) -> list[str]:
     lines, days = [], rows["days"]
     if quotes.time is not None and np.isfinite(rows["expiry_day"]).any():
         unstated = ", since no hour is stated" * bool(np.isnan(rows["hour"][0]))
@@ -81,54 +80,48 @@ def _summary(rows: dict[str, Array], quotes: Quotes, market: Market, reading: Re
     return lines
 
 
+def _table(rows: Rows) -> pd.DataFrame:
+    """A spread may be known for some quotes only. Any other column is whole, or is left out."""
+    spreads = [name for name in ("bid_vol", "ask_vol") if np.isfinite(rows[name]).any()]
+    others = [
+        name
+        for name in ("weight", "strike", "forward", "discount")
+        if np.isfinite(rows[name]).all()
+    ]
+    columns = ["days", "log_moneyness", "vol", *spreads, *others]
+    return pd.DataFrame(np.column_stack([rows[name] for name in columns]), columns=columns)
+
+
+def _quotes(rows: Rows, dropped: dict[str, int], given: Terms, market: Market) -> Quotes:
+    """Of one snapshot."""
+    spot, implied_spot = (
+        float(rows[name][0]) if rows[name][0] > 0 else None for name in ("spot", "implied_spot")
+    )
+    quotes = Quotes(_table(rows), _clock(rows, market), spot, dropped)
+    quotes.exercise = "american" if (rows["american"] == 1).any() else "european"
+    cash = given.cash.after(np.nan_to_num(rows["day"][0]) / DAYS_PER_YEAR)
+    quotes.terms = given._replace(cash=cash, implied_spot=implied_spot)
+    quotes.lacks = _lacking(quotes, market)
+    return quotes
+
+
 def split_into_quotes(rows: Rows, market: Market, reading: Reading) -> list[Quotes]:
     rows["strike"] = first_known(rows["strike"], rows["forward"] * np.exp(rows["log_moneyness"]))
     rows["weight"] = np.nan_to_num(rows["weight"], nan=typical(rows["weight"]))
     if not ((np.diff(rows["smile"]) > 0) | (np.diff(rows["log_moneyness"]) >= 0)).all():
         rows.keep(np.argsort(ranks(rows["smile"], rows["log_moneyness"]), kind="stable"))
     snapshots, starts = np.unique(rows["snapshot"], return_index=True)
-    lost = {
+    seen = {
         n for reason, dropped in rows.dropped if reason != "unreadable" for n in np.unique(dropped)
     }
-    if lost := lost - set(snapshots):
+    if lost := seen - set(snapshots):
         reading.note(f"{len(lost):,} of the dates have no usable quote, and were left out.")
-    needed = (
-        "day",
-        "hour",
-        "spot",
-        "stated_spot",
-        "expiry_day",
-        "expiry_hour",
-        "written_expiry",
-        "implied_spot",
-        "american",
-    )
     rate, dividend, forward = map(reading.curve, ("rate", "dividend", "forward"))
-    given = Terms(rate, dividend, forward, on_futures="implied_spot" not in rows)
-    columns = {name: rows[name] for name in ("days", "log_moneyness", "vol", *_OPTIONAL, *needed)}
+    given = Terms(rate, dividend, forward, rows.cash, on_futures="implied_spot" not in rows)
 
-    history = []
-    for start, end, dropped in zip(
-        starts, [*starts[1:], rows.size], _dropped(rows, snapshots), strict=True
-    ):
-        own = {name: column[start:end] for name, column in columns.items()}
-        known = [
-            name
-            for name in _OPTIONAL
-            if np.isfinite(own[name]).all()
-            or (name.endswith("vol") and np.isfinite(own[name]).any())
-        ]
-        kept = ["days", "log_moneyness", "vol", *known]
-        table = pd.DataFrame(np.column_stack([own[name] for name in kept]), columns=kept)
-        quotes = Quotes(
-            table, _clock(own, market), own["spot"][0] if own["spot"][0] > 0 else None, dropped
-        )
-        quotes.exercise = "american" if (own["american"] == 1).any() else "european"
-        quotes.terms = given._replace(
-            cash=rows.cash.after(np.nan_to_num(own["day"][0]) / DAYS_PER_YEAR),
-            implied_spot=float(own["implied_spot"][0]) if own["implied_spot"][0] > 0 else None,
-        )
-        quotes.lacks = _lacking(quotes, market)
+    history, spans = [], itertools.pairwise([*starts, rows.size])
+    for span, dropped in zip(spans, _dropped(rows, snapshots), strict=True):
+        own = Rows({name: column[slice(*span)] for name, column in rows.items()})
+        history.append(quotes := _quotes(own, dropped, given, market))
         quotes.report = "\n".join([*reading.notes, *_summary(own, quotes, market, reading)])
-        history.append(quotes)
     return history

@@ -1,6 +1,7 @@
 """A table of options as plain arrays, which are many times as quick as a DataFrame at these sizes."""
 
 import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -67,6 +68,22 @@ class Rows(dict[str, Array]):
         for reason, snapshots in self.dropped:
             counts[reason] = counts.get(reason, 0) + len(snapshots)
         return counts
+
+    def snapshots(self) -> Iterator["Rows"]:
+        """They must be in order."""
+        ends = np.flatnonzero(np.diff(self["snapshot"], prepend=-1, append=-1))
+        for start, end in itertools.pairwise(ends):
+            own, number = (
+                Rows({name: column[start:end] for name, column in self.items()}),
+                self["snapshot"][start],
+            )
+            own.dropped = [
+                (reason, dropped[dropped == number])
+                for reason, dropped in self.dropped
+                if number in dropped
+            ]
+            own.cash = self.cash
+            yield own
 
     def by(self, name: str) -> "Groups":
         return Groups(self[name], int(self[name].max()) + 1)

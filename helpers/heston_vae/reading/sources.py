@@ -10,6 +10,7 @@ import lzma
 import os
 import re
 import statistics
+import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -169,16 +170,18 @@ def _text_sheet(data: bytes, file: str, reading: Reading) -> Sheet:
     return Sheet(file, "", padded, footer, column)
 
 
-def _workbook_sheets(data: bytes, file: str, reading: Reading) -> Iterator[Sheet]:
-    with pd.ExcelFile(io.BytesIO(data), engine="calamine") as book:
-        names, given = book.sheet_names, reading.sheet
+def _workbook_sheets(data: bytes, file: str, reading: Reading) -> list[Sheet]:
+    with warnings.catch_warnings(), pd.ExcelFile(io.BytesIO(data), engine="calamine") as book:
+        warnings.filterwarnings("ignore", "The default load_merged_cells")  # calamine's, to pandas
+        names, given, found = book.sheet_names, reading.sheet, []
         wanted = [given] if isinstance(given, str | int) else names if given is None else given
         for name in wanted:
             name = names[name] if isinstance(name, int) and 0 <= name < len(names) else name
             if name not in names:
                 raise ValueError(f"sheet must be one of {listed(names, 30)}, got {name!r}")
             cells = pd.read_excel(book, name, header=None, dtype=object, keep_default_na=False)
-            yield _frame_sheet(cells, [], file, str(name))
+            found.append(_frame_sheet(cells, [], file, str(name)))
+    return found
 
 
 def _limited(stream: IO[bytes]) -> bytes:

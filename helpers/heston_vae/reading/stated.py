@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from heston_vae.core import checks
 from heston_vae.core.checks import Array
 from heston_vae.core.grid import DAYS_PER_YEAR
 from heston_vae.reading import markets
@@ -14,6 +15,10 @@ _FUTURES_DIFFER = 0.005  # an underlying price that varies more by expiry is eac
 # How far the first forward may be from the spot: a late stamp or a dividend, and a year's carry.
 _SPOT_GAP, _FUTURES_GAP, _CARRY_GAP = 0.05, 0.7, 0.5
 _QUOTED_IN_HUNDREDTHS = 20  # a spot above this, such as the yen's, has points of 0.01
+_UNNOTICED_YIELD, _LATE_GAP = (
+    0.03,
+    0.004,
+)  # a gap between these two is the lateness of a stated spot
 _NEAR_DAYS = 10  # an expiry this near knows the spot at the moment of the quotes
 
 
@@ -38,7 +43,9 @@ class Stated:
 
         spot, self.forward, price = map(expiries.positive, ("spot", "forward", "underlying_price"))
         variation = typical(-expiries.least(-price) / expiries.least(price) - 1)
-        self.on_futures = market.on_futures or variation > _FUTURES_DIFFER
+        self.on_futures = market.on_futures or (
+            variation > _FUTURES_DIFFER and not reading.said("underlying")
+        )
         is_the_vix_itself = market.is_us and variation == 0
         if np.isfinite(price).any() and self.on_futures and not is_the_vix_itself:
             self.forward = first_known(self.forward, price)
@@ -56,9 +63,9 @@ class Stated:
     def carried(self, rate: Array) -> Array:
         """The forward that the spot and the stated dividends give."""
         carry, years = rate - self.payout, self.expiries.years
-        return (self.spot - self.cash.present_value(years, carry, self.start)) * np.exp(
-            carry * years
-        )
+        escrowed = self.spot - self.cash.present_value(years, carry, self.start)
+        checks.require("the spot less the cash_dividends", escrowed, ~(escrowed <= 0), "positive")
+        return escrowed * np.exp(carry * years)
 
     def spot_from(self, forward: Array, rate: Array) -> Array:
         """The first forward, carried back."""
@@ -69,8 +76,17 @@ class Stated:
 
     def implied_spot(self, forward: Array, rate: Array) -> Array:
         """A stated spot a few minutes old would look like a huge yield over the first days."""
-        is_near = self.expiries.first(self.expiries.days + 0 * forward) <= _NEAR_DAYS
-        return np.where(is_near | np.isnan(self.spot), self.spot_from(forward, rate), self.spot)
+        implied, days = (
+            self.spot_from(forward, rate),
+            self.expiries.first(self.expiries.days + 0 * forward),
+        )
+        gap = np.abs(np.log(implied / self.spot))
+        is_late = (
+            (days <= _NEAR_DAYS)
+            & (gap > _UNNOTICED_YIELD * days / DAYS_PER_YEAR)
+            & (gap < _LATE_GAP)
+        )
+        return np.where(is_late | np.isnan(self.spot), implied, self.spot)
 
     def choose(self, what: str, choices: dict[str, Array | None]) -> Array:
         """Expiry by expiry, the first choice that is known."""

@@ -95,5 +95,9 @@ def keep_one(rows: Rows, stack: Stack, symbols: Symbols, reading: Reading) -> Ma
         with_roots = f", with the roots {listed(sorted(roots))}" if roots - {family} else ""
         reading.note(f"The underlying is {family}{with_roots}.")
     on_futures = markets.is_future(named.underlying) and not symbols.are_us
+    has_spot = reading.spot or "spot" in rows or symbols.are_us
+    on_futures |= family in markets.FUTURES_ROOTS and not has_spot
+    on_futures |= "fut" in stack.headings.get("forward", "").lower() and not (family or has_spot)
+    on_futures = (reading.said("underlying") or ("future" if on_futures else "spot")) == "future"
     market = markets.FUTURES if on_futures else markets.market_of(family, symbols.are_us)
     return markets.as_user_says(market._replace(underlying=family), reading)
