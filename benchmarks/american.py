@@ -80,7 +80,7 @@ def chains():
             f"{len(fit.quotes):,}",
             f"{inside(fit):.1%}",
             f"{reachable(fit.quotes):.1%}",
-            duration(seconds(refined)),
+            duration(seconds(refined, 3)),
         )
 
 

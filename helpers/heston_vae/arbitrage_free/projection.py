@@ -63,8 +63,13 @@ def project(
     *,
     relative: float = 0.01,
     smoothing: float = 1.0,
+    is_tight: bool = False,
 ) -> Array:
-    """Coefficients that minimise |misfit|² + smoothing × the roughness of their change from `reference`."""
+    """Coefficients that minimise |misfit|² + smoothing × the roughness of their change from `reference`.
+
+    A fit that `is_tight` presses coefficients against arbitrage, where plain steps stall. Coleman and
+    Li's scaling moves those by about 1 a step; it would only slow down a loose fit.
+    """
     size, prior = reference.size, smoothing * roughness(len(reference))
     everything = np.arange(max(size, evaluator.size))
 
@@ -86,9 +91,9 @@ def project(
             _add_products(bands, *by_vol, everything, everything, slopes**2)
             _add_products(bands, *by_coefficient, prior.row, prior.col, stiffness * prior.data)
             gradient = prices.scatter(*by_vol, residuals * slopes, size)
-            # Coleman and Li's scaling: a coefficient that is pushed towards arbitrage moves by about 1.
-            force = marginals.coefficient_gradient(evaluation.marginals, gradient) + pull
-            _add_products(bands, *by_coefficient, everything, everything, np.abs(force))
+            if is_tight:
+                force = marginals.coefficient_gradient(evaluation.marginals, gradient) + pull
+                _add_products(bands, *by_coefficient, everything, everything, np.abs(force))
             gradient += prices.scatter(*by_coefficient, pull, size)
             bands[:, 0] *= 1 + 1e-13
             try:

@@ -8,6 +8,7 @@ from heston_vae.arbitrage_free import marginals
 from heston_vae.arbitrage_free.evaluator import Evaluator
 from heston_vae.arbitrage_free.projection import Misfit, project
 from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
+from heston_vae.core.blas import one_blas_thread
 from heston_vae.core.checks import Array
 from heston_vae.core.target import Target
 
@@ -92,7 +93,15 @@ def through_quotes(maturities: Array, reference: Array, target: Target) -> Array
                 unit * slack
             )
 
-        return project(evaluator, misfit, reference, start, relative=relative, smoothing=smoothing)
+        return project(
+            evaluator,
+            misfit,
+            reference,
+            start,
+            relative=relative,
+            smoothing=smoothing,
+            is_tight=bool(has_spread.any()),
+        )
 
     def share_outside(coefficients: Array) -> float:
         is_outside = np.abs(evaluator.evaluate(coefficients).vols - target.vol) > unit
@@ -111,6 +120,6 @@ def through_quotes(maturities: Array, reference: Array, target: Target) -> Array
 def refine(surface: ArbitrageFreeSurface, target: Target) -> ArbitrageFreeSurface:
     maturities = refined_maturities(surface.maturities, target.days)
     reference = restated(surface.coefficients, surface.maturities, maturities)
-    return ArbitrageFreeSurface(
-        surface.grid, maturities, through_quotes(maturities, reference, target)
-    )
+    with one_blas_thread():
+        coefficients = through_quotes(maturities, reference, target)
+    return ArbitrageFreeSurface(surface.grid, maturities, coefficients)

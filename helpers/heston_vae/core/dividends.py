@@ -1,11 +1,10 @@
 """Dividends in cash. They are escrowed: the spot less their present value is what has a vol."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from heston_vae.core import checks
 from heston_vae.core.checks import Array, Indices
@@ -22,11 +21,11 @@ class CashDividends(NamedTuple):
     )  # of an estimate: options that expire later take it as part of the yield
 
     @classmethod
-    def checked(cls, given: object, years_to: Callable[[list[Any]], Array]) -> "CashDividends":
+    def checked(cls, given: Any, years_to: Callable[[list[Any]], Array]) -> "CashDividends":
         """From the user's mapping of times to amounts."""
         if given is None:
             return NO_DIVIDENDS
-        if not isinstance(given, Mapping | pd.Series):
+        if not hasattr(given, "items"):
             raise ValueError(f"cash_dividends must map each time to an amount, got {given!r:.80}")
         checks.whole("the number of cash_dividends", len(given), 0, MAX_DIVIDENDS)
         if not len(given):

@@ -14,7 +14,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import BarycentricInterpolator
 
 from heston_vae.core import black, simd
 from heston_vae.core.checks import Array
@@ -39,7 +38,11 @@ def _quadrature(root_ends: Array, points: int) -> tuple[Array, Array, Array]:
     x, weights = np.polynomial.legendre.leggauss(points)
     angle = (x + 1) * np.pi / 4
     left = np.outer(root_ends, np.cos(angle)).ravel()
-    lagrange = BarycentricInterpolator(_CHEBYSHEV, np.eye(NODES), rng=0)(left ** (1 / _WARP)).T
+    at_nodes, at_points = (
+        np.polynomial.chebyshev.chebvander(2 * z - 1, NODES - 1)
+        for z in (_CHEBYSHEV, left ** (1 / _WARP))
+    )
+    lagrange = np.linalg.solve(at_nodes.T, at_points.T)
     return (
         np.outer(root_ends, np.sin(angle)).ravel(),
         np.outer(root_ends**2, np.sin(2 * angle) * weights * np.pi / 4).ravel(),

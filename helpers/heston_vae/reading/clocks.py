@@ -136,7 +136,8 @@ def on_the_right_clock(
     is_doubtful = best is None or crosschecks.gap_to_own_vols(best.rows) > 3 * _MATCH
     if is_doubtful and not timing.zones and not reading.timezone:
         in_utc = _from_utc(written, timing.zone)
-        for rival in attempts(_likely_and_other(in_utc, market)[0]):
+        stamps = _likely_and_other(in_utc, market)[0]
+        for rival in attempts(stamps) if _differ(stamps, likely) else []:
             if crosschecks.gap_to_own_vols(rival.rows) < _MATCH:
                 reading.note("The stamps are in UTC, since our vols then match the file's.")
                 best, why, written = rival, "", in_utc

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from functools import cache
 
 import torch
-from threadpoolctl import threadpool_limits
 
+from heston_vae.core.blas import one_blas_thread
 from heston_vae.core.device import NO_CARD, failure, has_driver
 
 _THREAD_COUNTS = threading.RLock()
@@ -35,7 +35,7 @@ def borrowed_torch() -> Iterator[None]:
     The counts, and torch's generator, belong to the whole process,
     so callers take turns, or one would restore another's.
     """
-    with _THREAD_COUNTS, threadpool_limits(1, "blas"), torch.random.fork_rng(devices=[]):
+    with _THREAD_COUNTS, one_blas_thread(), torch.random.fork_rng(devices=[]):
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:

@@ -1,0 +1,27 @@
+"""Small products gain nothing from BLAS's threads, which then spin and slow down whatever runs next."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from threadpoolctl import threadpool_limits
+
+_LOCK, _LIMIT = threading.Lock(), ExitStack()
+_users = 0
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The count belongs to the whole process, so the last caller to leave restores it."""
+    global _users
+    with _LOCK:
+        if not _users:
+            _LIMIT.enter_context(threadpool_limits(1, "blas"))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _LOCK:
+            _users -= 1
+            if not _users:
+                _LIMIT.close()
