@@ -289,3 +289,8 @@ def test_the_date_of_each_last_trade_is_not_the_quotes():
     )
     answers(table, "no date for its quotes")
     assert_true(hv.read_quotes(table, date=DATE))
+
+
+def test_a_spot_of_zero_is_a_blank_and_a_wrong_one_is_named_for_shares_too():
+    assert_true(hv.read_quotes(CHAIN.assign(spot=0, forward=0)))
+    answers(CHAIN.assign(spot=50, style="American"), "the spot is 50")

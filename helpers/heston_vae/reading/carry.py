@@ -56,9 +56,9 @@ def _forwards(stated: Stated, rate: Array, by_parity: Array) -> Array:
 def add_forwards(stated: Stated, is_priced: bool) -> None:
     """NaN where nothing gives one. If vols come from prices, they cannot do without."""
     rows, years = stated.rows, stated.expiries.years
-    pairs = (
-        exercise.settle(stated) if "bid" in rows else EuropeanParity(parity.pairs_in(rows), years)
-    )
+    european = EuropeanParity(parity.pairs_in(rows), years)
+    stated.check_spot(european.forwards(0 * years))
+    pairs = exercise.settle(european, stated) if "bid" in rows else european
     by_carry = np.log(first_known(stated.given_forward, stated.forward) / stated.spot) / years
     choices = {
         "rate=": stated.given_rate,
@@ -68,7 +68,7 @@ def add_forwards(stated: Stated, is_priced: bool) -> None:
     }
     rate = stated.choose("Rates", choices)
     by_parity = pairs.forwards(rate)
-    stated.check_against(by_parity)
+    stated.compare_forwards(by_parity)
     forward = _forwards(stated, rate, by_parity)
 
     needs_rate = np.isnan(rate) & (np.isnan(forward) | (_USUAL_RATE * years > IMMATERIAL))
@@ -93,7 +93,8 @@ def from_coin(stated: Stated) -> None:
     rows, years = stated.rows, stated.expiries.years
     pairs = parity.pairs_in(rows).nearest(len(years))
     by_parity = parity.middle(pairs, pairs.strike / (1 - pairs.gap), len(years))
-    stated.check_against(by_parity)
+    stated.check_spot(by_parity)
+    stated.compare_forwards(by_parity)
     choices = {
         "forward=": stated.given_forward,
         "the file": stated.forward,

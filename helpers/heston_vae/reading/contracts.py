@@ -15,6 +15,7 @@ from heston_vae.reading.rows import Rows, first_known, typical
 from heston_vae.reading.symbols import Symbols
 
 _MAY_BE_PERCENT = (*names.VALUES, "rate", "dividend", *names.STRIKES[1:])
+_NEVER_ZERO = ("spot", "underlying_price", "forward", "discount")  # a zero there is a blank
 _SIDES = {
     1.0: re.compile(r"c|c[ae]|(.*\W)?calls?(\W.*)?|认购|看涨"),
     0.0: re.compile(r"p|p[ae]|(.*\W)?puts?(\W.*)?|认沽|看跌"),
@@ -81,7 +82,7 @@ def _read_numbers(rows: Rows, stack: Stack, reading: Reading) -> None:
             column = stack.around(role).take(rows["part"])
             values = stack.numbers.including(stack.around(role))(column)
             reading.note(f"The {role} is the one in the title.")
-        rows[role] = values
+        rows[role] = np.where(values == 0, np.nan, values) if role in _NEVER_ZERO else values
         if role in _MAY_BE_PERCENT:
             rows[f"{role}%"] = cells.has_percent_sign(column)
 

@@ -134,10 +134,9 @@ def _note_dividends(stated: Stated, early: AmericanParity) -> None:
         )
 
 
-def settle(stated: Stated) -> EuropeanParity | AmericanParity:
+def settle(european: EuropeanParity, stated: Stated) -> EuropeanParity | AmericanParity:
     """Marks the rows that are `american`, and returns their parity."""
     rows, reading = stated.rows, stated.reading
-    european = EuropeanParity(parity.pairs_in(rows), stated.expiries.years)
     why, is_open = _mark(stated, european)
     if rows["american"].any():
         early = _solved(european, stated)

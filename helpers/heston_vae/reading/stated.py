@@ -99,7 +99,7 @@ class Stated:
             self.reading.note(f"{what} come from {', and else from '.join(used)}.")
         return found
 
-    def check_against(self, by_parity: Array) -> None:
+    def check_spot(self, by_parity: Array) -> None:
         expiries, reading = self.expiries, self.reading
         forward = first_known(by_parity, self.forward)
         first, years = expiries.first(forward), expiries.first(expiries.years + 0 * forward)
@@ -113,6 +113,9 @@ class Stated:
             doubt = f"the spot is {self.spot[is_off][0]:g}, but the first forward is {first[is_off][0]:g}"
             answers = ["spot=None" if reading.spot else "columns={'spot': None}", "the right spot="]
             raise ask(doubt, *answers, *["columns={'forward': None}"] * ("forward" in self.rows))
+
+    def compare_forwards(self, by_parity: Array) -> None:
+        expiries, reading = self.expiries, self.reading
         gap = np.nan_to_num(first_known(self.given_forward, self.forward) / by_parity - 1)
         if abs(gap[worst := np.argmax(np.abs(gap))]) > IMMATERIAL:
             days = expiries.days[worst]
