@@ -226,6 +226,7 @@ def test_midnight_is_an_hour_only_where_it_is_meant():
         assert_true(hv.read_quotes(chain(date=stamp)))
     coin = chain({"2025-03-05": 4 / 3}, strikes=NEAR, date=f"{DATE}T00:00:00Z")
     assert_true(hv.read_quotes(coin, underlying="BTC"), [4 / 3], 7)
+    assert_true(hv.read_quotes(chain(date=45720), underlying="BTC"))
 
 
 def test_the_order_of_a_dates_figures():

@@ -14,7 +14,7 @@ from heston_vae.core.implied import is_american
 
 ByDays: TypeAlias = float | Mapping[float, float] | pd.Series  # by days
 Date: TypeAlias = datetime.date | np.datetime64 | str
-MAX_RATE = 1.0
+MAX_RATE = 0.5  # more is likelier a percentage
 UNITS = {
     "vol": ("decimal", "percent"),
     "rate": ("decimal", "percent"),

@@ -236,6 +236,8 @@ class Dates:
         text = with_colons(text)
         if counted := _from_count(text):
             midnight = counted[0].replace(hour=0, minute=0, second=0)
+            if counted == (midnight, None):  # a spreadsheet's whole day
+                return midnight, None
             return midnight, Time(
                 (counted[0] - midnight).seconds / 3600, counted[1], is_typed=False
             )
