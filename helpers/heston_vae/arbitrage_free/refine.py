@@ -1,4 +1,4 @@
-"""Freeing a fitted surface to go through the quotes. It stays smooth and free of arbitrage."""
+"""Freeing a fitted surface to go through the quotes. It stays free of arbitrage."""
 
 from functools import partial
 

@@ -5,17 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heston_vae.core import black
+from heston_vae.core import black, implied
 from heston_vae.core.checks import Array, Indices, Mask
 from heston_vae.core.dividends import NO_DIVIDENDS, SAME_TIME, CashDividends
-from heston_vae.core.implied import REASONS as EUROPEAN_REASONS
-from heston_vae.core.implied import european_vols
 from heston_vae.core.jit import in_chunks, inline, kernel
 from heston_vae.pricing import exercise_boundary as boundary
 from heston_vae.pricing import lattice, vol_search
 
 REASONS = np.append(
-    EUROPEAN_REASONS, "price is in the exercise region: no more than exercise would pay"
+    implied.REASONS, "price is in the exercise region: no more than exercise would pay"
 )
 _AT_UPPER_BOUND, _EXERCISED = len(REASONS) - 2, len(REASONS) - 1
 _NEGLIGIBLE = 1e-10  # of the strike
@@ -177,6 +175,15 @@ def european_prices(vols: Array, options: Options, cash: CashDividends = NO_DIVI
     return black.option_price(log_otm, asset, strike, options.call)
 
 
+def european_vols(
+    targets: Array, options: Options, cash: CashDividends = NO_DIVIDENDS
+) -> tuple[Array, Indices]:
+    spot, rate, dividend = options.escrowed(cash), options.rate, options.dividend
+    return implied.european_vols(
+        targets, options.strike, options.years, spot, rate, dividend, options.call
+    )
+
+
 def prices(vols: Array, options: Options, cash: CashDividends = NO_DIVIDENDS) -> Array:
     found = european_prices(vols, options, cash)
     _run(options, cash, vols.copy(), found, vols > 0)
@@ -208,15 +215,7 @@ def vols(
     The search starts at `shares` of the European vols.
     """
     escrowed = options.escrowed(cash)
-    found, reasons = european_vols(
-        targets,
-        options.strike,
-        options.years,
-        escrowed,
-        options.rate,
-        options.dividend,
-        options.call,
-    )
+    found, reasons = european_vols(targets, options, cash)
     is_american = np.logical_or(*_methods(options, escrowed).values()) & np.isfinite(targets)
     floors = _floors(options, escrowed)
     bound = np.where(options.call, options.spot, options.strike)

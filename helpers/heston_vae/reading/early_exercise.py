@@ -8,7 +8,6 @@ import numpy as np
 from heston_vae.core.checks import Array, Indices, Mask
 from heston_vae.core.dividends import CashDividends
 from heston_vae.core.grid import DAYS_PER_YEAR
-from heston_vae.core.implied import european_vols
 from heston_vae.pricing import american
 from heston_vae.reading import parity
 from heston_vae.reading.parity import EuropeanParity, Pairs
@@ -43,15 +42,7 @@ class Contracts(NamedTuple):
         return found
 
     def _european_vols(self, prices: Array) -> Array:
-        options = self.options
-        terms = (
-            options.years,
-            options.escrowed(self.cash),
-            options.rate,
-            options.dividend,
-            options.call,
-        )
-        return european_vols(prices, options.strike, *terms)[0]
+        return american.european_vols(prices, self.options, self.cash)[0]
 
     def vols(self, prices: Array, shares: Array | None = None) -> Array:
         found, early = self._european_vols(prices), self.early

@@ -21,7 +21,7 @@ from heston_vae.reading.tables import Table, tables_in
 
 Part: TypeAlias = dict[str, Cells]  # by role
 MAX_ROWS = 10_000_000
-_IN_PERCENT = ("vol", "bid_vol", "ask_vol", "rate", "dividend")
+_IN_PERCENT = (*names.VOLS, "rate", "dividend")
 
 
 class Stack:

@@ -82,7 +82,7 @@ def implied(parity: EuropeanParity | AmericanParity, known: Stated) -> Array:
             raise ask(doubt, "rate=")
 
     # The longest expiry that has pairs speaks for its snapshot.
-    reach = -expiries.least(np.where(np.isfinite(own), -years, np.nan))
+    reach = expiries.greatest(np.where(np.isfinite(own), years, np.nan))
     level = expiries.usual(np.where(years == reach, rates, np.nan))
     is_implausible = (level < PLAUSIBLE[0]) | (level > PLAUSIBLE[1])
     is_vague = error > _VAGUE

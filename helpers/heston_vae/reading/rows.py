@@ -13,6 +13,12 @@ from heston_vae.core.grid import DAYS_PER_YEAR
 from heston_vae.reading import names
 
 
+def _spans(numbers: Array) -> list[slice]:
+    """The runs of equal numbers."""
+    ends = np.flatnonzero(np.diff(numbers, prepend=-1, append=-1))
+    return [slice(*pair) for pair in itertools.pairwise(ends)]
+
+
 class Rows(dict[str, Array]):
     """Columns by name. One that the table lacks reads as NaN.
 
@@ -71,12 +77,9 @@ class Rows(dict[str, Array]):
 
     def snapshots(self) -> Iterator["Rows"]:
         """They must be in order."""
-        ends = np.flatnonzero(np.diff(self["snapshot"], prepend=-1, append=-1))
-        for start, end in itertools.pairwise(ends):
-            own, number = (
-                Rows({name: column[start:end] for name, column in self.items()}),
-                self["snapshot"][start],
-            )
+        for span in _spans(self["snapshot"]):
+            own = Rows({name: column[span] for name, column in self.items()})
+            number = self["snapshot"][span.start]
             own.dropped = [
                 (reason, dropped[dropped == number])
                 for reason, dropped in self.dropped
@@ -177,8 +180,7 @@ class Expiries:
         self.years = self.days / DAYS_PER_YEAR
         snapshot = self.smiles.any_one(rows["snapshot"]).astype(int)
         self.snapshots = Groups(snapshot, snapshot.max() + 1)
-        ends = np.flatnonzero(np.diff(snapshot, prepend=-1, append=-1))
-        self.spans = [slice(*pair) for pair in itertools.pairwise(ends)]
+        self.spans = _spans(snapshot)
 
     def of(self, name: str) -> Array:
         return self.smiles.median(self.rows[name]) if name in self.rows else np.nan * self.days
@@ -193,6 +195,9 @@ class Expiries:
 
     def least(self, values: Array) -> Array:
         return self.snapshots.least(values)[self.snapshots.codes]
+
+    def greatest(self, values: Array) -> Array:
+        return self.snapshots.greatest(values)[self.snapshots.codes]
 
     def first(self, values: Array) -> Array:
         """The nearest expiry's, of those that have one."""

@@ -42,7 +42,7 @@ class Stated:
         self.rate = first_known(by_discount, expiries.of("rate"))
 
         spot, self.forward, price = map(expiries.positive, ("spot", "forward", "underlying_price"))
-        variation = typical(-expiries.least(-price) / expiries.least(price) - 1)
+        variation = typical(expiries.greatest(price) / expiries.least(price) - 1)
         self.on_futures = market.on_futures or (
             variation > _FUTURES_DIFFER and not reading.said("underlying")
         )
