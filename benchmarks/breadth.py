@@ -48,6 +48,12 @@ def market_fit(folder, quotes=500):
     return hv.load_model("market").fit(hv.read_quotes(chain_file(folder, quotes)))
 
 
+def fit_then(name, folder, count):
+    """A fit keeps what these compute, so each call makes a new one."""
+    model, quotes = hv.load_model("market"), hv.read_quotes(chain_file(folder, count))
+    return lambda: getattr(model.fit(quotes), name)()
+
+
 def surfaces(n):
     return hv.fourier_surface(sets(n), GRID)
 
@@ -128,8 +134,9 @@ JOBS = {
         5000,
         lambda n, f: method(hv.load_model("market"), "fit", hv.read_quotes(chain_file(f, n))),
     ),
-    "`fit.refine`, quotes": (5000, lambda n, f: method(market_fit(f, n), "refine")),
-    "`fit.bands`, quotes": (500, lambda n, f: method(market_fit(f, n), "bands")),
+    "`market.fit` and `refine`, quotes": (5000, lambda n, f: fit_then("refine", f, n)),
+    "`market.fit` and `bands`, quotes": (5000, lambda n, f: fit_then("bands", f, n)),
+    "`fit.sample`, draws": (10, lambda n, f: method(market_fit(f), "sample", n)),
     "`fit.price`, options": (
         100,
         lambda n, f: method(market_fit(f), "price", np.linspace(4000, 6000, n), "2026-09-18"),
@@ -167,7 +174,11 @@ def main():
             [sys.executable, *arguments], capture_output=True, text=True, check=True
         ).stdout.strip()
 
-    for label in ("`calibrate`, surfaces", "`fit.refine`, quotes", "`implied_vol`, American puts"):
+    for label in (
+        "`calibrate`, surfaces",
+        "`market.fit` and `refine`, quotes",
+        "`implied_vol`, American puts",
+    ):
         fresh(__file__, label)  # fills the cache of compiled kernels, as any earlier run would
     table(
         ("Function, and unit of size", "Size", "First call", "Warm", "Warm, 10× the size"),

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import least_squares
 
 import heston_vae as hv
 from gaussian import conditioning_errors
+from smile_fitters import interpolation, ssvi
 from timing import SHARED, duration, seconds, table
 
 FILES = {
@@ -25,20 +25,8 @@ FILES = {
 
 
 def ssvi_rmse(quotes):
-    """Power-law SSVI, with a free at-the-money variance at each maturity."""
-    days, k, vol = (quotes.column(name) for name in ("days", "log_moneyness", "vol"))
-    maturities, which = np.unique(days, return_inverse=True)
-
-    def misses(x):
-        rho, theta = np.tanh(x[0]), np.exp(x[3:])[which]
-        y = k * np.exp(x[1]) / (theta ** x[2] * (1 + theta) ** (1 - x[2]))
-        return (
-            np.sqrt(theta / 2 * (1 + rho * y + np.sqrt((y + rho) ** 2 + 1 - rho**2)) / (days / 365))
-            - vol
-        )
-
-    start = np.r_[-0.7, 0, 0.45, np.log(0.04 * maturities / 365)]
-    return np.sqrt(np.mean(least_squares(misses, start).fun ** 2))
+    table = quotes.table
+    return np.sqrt(np.mean((ssvi(table, table) - table["vol"]) ** 2))
 
 
 def files():
@@ -56,7 +44,12 @@ def files():
             (quotes.column("bid_vol") <= refined.vols) & (refined.vols <= quotes.column("ask_vol"))
         )
         times = (
-            seconds(job, 0.3) for job in (read, lambda quotes=quotes: model.fit(quotes), fit.refine)
+            seconds(job, 0.3)
+            for job in (
+                read,
+                partial(model.fit, quotes),
+                lambda quotes=quotes: model.fit(quotes).refine(),
+            )
         )
         yield (
             label,
@@ -83,28 +76,39 @@ def reading(folder):
         )
 
 
+def sse_grid():
+    """The SSE 50 chains, interpolated to fixed maturities and strikes, as Gaussian conditioning needs."""
+    grid = pd.MultiIndex.from_product(
+        [[30.0, 60, 90, 120], np.linspace(-0.06, 0.06, 7)], names=["days", "log_moneyness"]
+    ).to_frame(index=False)
+    return [
+        hv.Quotes(grid.assign(vol=interpolation(day.table.query("days > 5"), grid)), day.date)
+        for day in hv.read_history(SHARED / "series" / "sse50_chains_2015_2019.csv.gz")
+    ]
+
+
+def completion(days, share):
+    """Trains on the first days, and completes each later one from 9 quotes."""
+    split, logs = int(share * len(days)), np.log([day.table["vol"] for day in days])
+    model, rng = hv.train(days[:split], progress=False), np.random.default_rng(7)
+    ours, gaussian, covered = [], [], []
+    for day, truth in zip(days[split:], np.exp(logs[split:]), strict=True):
+        shown, hidden = np.split(rng.permutation(len(truth)), [9])
+        fit = model.fit(hv.Quotes(day.table.iloc[shown]))
+        at = day.table.iloc[hidden, :2].to_numpy().T
+        low, high = fit.bands(at=at, n=30)
+        ours.append(np.abs(fit.surface.at(*at) - truth[hidden]))
+        covered.append((low < truth[hidden]) & (truth[hidden] < high))
+        gaussian.append(conditioning_errors(logs[:split], np.log(truth), shown, hidden))
+    errors = np.mean(ours), np.mean(gaussian, axis=(0, 2)).min()
+    return f"{share:.0%}", *(f"{1e4 * error:.1f}" for error in errors), f"{np.mean(covered):.0%}"
+
+
 def history():
-    days = hv.read_history(SHARED / "series" / "spx_surfaces_2006_2009.csv")
-    split, logs = int(0.8 * len(days)), np.log([day.table["vol"] for day in days])
-    model = hv.train(days[:split], progress=False)
-    for count in (9, 5):
-        rng, ours, gaussian, covered = np.random.default_rng(7), [], [], []
-        for day, truth in zip(days[split:], np.exp(logs[split:]), strict=True):
-            shown, hidden = np.split(rng.permutation(len(truth)), [count])
-            fit, at = (
-                model.fit(hv.Quotes(day.table.iloc[shown])),
-                day.table.iloc[hidden, :2].to_numpy().T,
-            )
-            low, high = fit.bands(at=at, n=50)
-            ours.append(np.abs(fit.surface.at(*at) - truth[hidden]))
-            covered.append((low < truth[hidden]) & (truth[hidden] < high))
-            gaussian.append(conditioning_errors(logs[:split], np.log(truth), shown, hidden))
-        yield (
-            count,
-            f"{1e4 * np.mean(ours):.1f}",
-            f"{1e4 * np.mean(gaussian, axis=(0, 2)).min():.1f}",
-            f"{np.mean(covered):.0%}",
-        )
+    spx = hv.read_history(SHARED / "series" / "spx_surfaces_2006_2009.csv")
+    for label, days in {"S&P 500": spx, "SSE 50": sse_grid()}.items():
+        for share in (0.35, 0.7):
+            yield label, *completion(days, share)
 
 
 def main():
@@ -123,13 +127,19 @@ def main():
             "Inside bid-ask",
             "Read",
             "Fit",
-            "Refine",
+            "Fit and refine",
         ),
         files(),
     )
     with tempfile.TemporaryDirectory() as folder:
         table(("File", "Rows", "Dates", "To vols", "pandas, to cells"), reading(folder))
     table(
-        ("Quotes shown", "Ours (bp)", "Gaussian conditioning, best nugget (bp)", "90% bands cover"),
+        (
+            "History",
+            "Days trained on",
+            "Ours (bp)",
+            "Gaussian conditioning, best nugget (bp)",
+            "90% bands cover",
+        ),
         history(),
     )

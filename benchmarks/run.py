@@ -8,6 +8,7 @@ PARTS = (
     "models",
     "training",
     "real_quotes",
+    "hidden_quotes",
     "american",
     "sampler",
     "sliders",

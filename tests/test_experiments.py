@@ -54,7 +54,7 @@ def run(shared_outputs):
 
 @pytest.mark.parametrize(("number", "name"), list(offered("MODEL")))
 def test_every_model_on_offer(run, number, name):
-    assert run(number, MODEL=name)["model"].latent_dims == (16 if name == "market" else 4)
+    assert run(number, MODEL=name)["model"].latent_dims == (24 if name == "market" else 4)
 
 
 @pytest.mark.parametrize("number", ["06", "07", "08", "09"])

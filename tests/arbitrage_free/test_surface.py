@@ -7,12 +7,12 @@ from scipy import integrate
 import heston_vae as hv
 from heston_vae.arbitrage_free import marginals, prices
 from heston_vae.arbitrage_free.evaluator import Evaluator
+from heston_vae.arbitrage_free.spline import basis
 from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
 
 
 def audit(surface):
-    last = surface.maturities[-1]
-    days = np.union1d(np.geomspace(0.01, last, 60), surface.maturities)
+    days = np.union1d(np.geomspace(0.01, 36_500, 80), surface.maturities)
     dense = hv.Grid(days, np.union1d(np.linspace(-1.5, 1.5, 601) ** 3, np.linspace(-1, 1, 400)))
     vols = surface.at(dense.days[:, None], dense.log_moneyness)
     assert np.isfinite(vols).all() and (vols > 0).all()
@@ -52,7 +52,7 @@ def test_at_passes_through_the_grid_and_broadcasts(surface, model):
     batch = model.sample(3)
     assert batch.at([[9.5], [40]], [0, 0.1, 0.2]).shape == (3, 2, 3)
     assert batch[2].at(9.5, 0.1) == batch.at(9.5, 0.1)[2]
-    for days in (0, 365):
+    for days in (0, 36_501):
         with pytest.raises(ValueError, match="days"):
             surface.at(days, 0.0)
 
@@ -102,5 +102,18 @@ def test_jacobians_match_finite_differences(surface):
     )
     np.testing.assert_allclose(back, direction, atol=1e-9)
     np.testing.assert_allclose(
-        marginals.coefficients_of(evaluation.marginals.controls), surface.coefficients, atol=1e-7
+        marginals.coefficients_of(evaluation.marginals.controls, surface.spline),
+        surface.coefficients,
+        atol=1e-7,
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_finer_knots_hold_the_same_surface_and_no_arbitrage(market, seed):
+    wide, fine = market.sample(1, seed)[0], basis("fine")
+    coefficients = marginals.coefficients_of(wide.controls_at(wide.maturities, fine), fine)
+    surface = ArbitrageFreeSurface(wide.grid, wide.maturities, coefficients, spline=fine)
+    days = np.array([[1], [30], [700]])
+    k = np.linspace(-1.5, 1.5, 7) * wide.at(days, 0.0) * np.sqrt(days / 365)
+    np.testing.assert_allclose(surface.at(days, k), wide.at(days, k), rtol=0.02)
+    audit(surface)

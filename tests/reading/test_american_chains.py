@@ -186,7 +186,7 @@ def test_smoothness_gives_way_on_a_noisy_feed_but_arbitrage_does_not(
     fit = market.fit(hv.read_quotes(shared / "chains" / f"{name}_2026-04-16.csv.gz"))
     refined, most = fit.refine(), reachable(fit.quotes)
     monkeypatch.setattr(refine, "_ROUGH_STAGES", ())
-    assert most - inside(refined) < (most - inside(fit.refine())) / 2
+    assert most - inside(refined) < (most - inside(market.fit(fit.quotes).refine())) / 2
     dense = hv.Grid(np.geomspace(0.5, 200, 80), np.linspace(-1, 1, 900))
     assert hv.check_arbitrage(
         hv.Surface(dense, refined.surface.at(dense.days[:, None], dense.log_moneyness))

@@ -20,8 +20,8 @@ def process(either):
 
 def test_quantlib_reprices_vanillas(either, process):
     rng, today = np.random.default_rng(0), ql.Settings.instance().evaluationDate
-    for days in [1, 4, 109, 655, *rng.integers(2, 2100, 60).tolist()]:
-        k = rng.uniform(-3, 2) * 0.2 * np.sqrt(days / 365)
+    for days in [1, 4, 109, 655, 3650, 6000, 30_000, *rng.integers(2, 2100, 60).tolist()]:
+        k = rng.uniform(-3, 2) * 0.2 * np.sqrt(min(days, 2100) / 365)
         strike = float(either.quotes.forward(days) * np.exp(k))
         assert process.blackVolatility().blackVol(today + days, strike) == pytest.approx(
             either.surface.at(days, k), abs=1e-4
@@ -38,7 +38,8 @@ def test_quantlib_reprices_vanillas(either, process):
 def test_quantlib_can_use_the_local_vol(either, process):
     local, rng = process.localVolatility(), np.random.default_rng(1)
     days = np.exp(rng.uniform(np.log(0.1), np.log(1800), 4000))
-    k = rng.uniform(-8, 6, 4000) * 0.2 * np.sqrt(days / 365)
+    days = days[(days < 35) | (days > 371)]  # in between, QuantLib's is averaged over each week
+    k = rng.uniform(-8, 6, len(days)) * 0.2 * np.sqrt(days / 365)
     theirs = [
         local.localVol(d / 365, float(s), True)
         for d, s in zip(days, either.quotes.forward(days) * np.exp(k), strict=True)
@@ -47,7 +48,9 @@ def test_quantlib_can_use_the_local_vol(either, process):
 
     expiry = ql.EuropeanExercise(ql.Settings.instance().evaluationDate + 291)
     option = ql.VanillaOption(ql.PlainVanillaPayoff(ql.Option.Put, 4500), expiry)
-    option.setPricingEngine(
-        ql.FdBlackScholesVanillaEngine(process, 200, 400, 2, ql.FdmSchemeDesc.Douglas(), True)
-    )
-    assert option.NPV() == pytest.approx(either.price(4500, 291, call=False), rel=0.01)
+    for steps, tolerance in (200, 0.01), (42, 0.06):  # the second lands on one weekday throughout
+        scheme = ql.FdmSchemeDesc.Douglas()
+        option.setPricingEngine(
+            ql.FdBlackScholesVanillaEngine(process, steps, 400, 2, scheme, True)
+        )
+        assert option.NPV() == pytest.approx(either.price(4500, 291, call=False), rel=tolerance)

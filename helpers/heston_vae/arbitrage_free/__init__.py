@@ -8,6 +8,7 @@ spline      what f is made of
 marginals   any real coefficients -> a valid f at each maturity
 prices      f -> vols, densities and their derivatives
 evaluator   coefficients -> vols at fixed points
+far_end     the marginals past the last maturity
 surface     all that, as a `Surface`
 projection  vols -> coefficients; `refine` does so through bids and asks
 layer       coefficients -> vols, in torch

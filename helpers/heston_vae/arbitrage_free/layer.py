@@ -31,7 +31,7 @@ class _Vols(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, coefficients: Tensor, evaluator: Evaluator) -> Tensor:
         rows = checks.within("coefficients", coefficients.double().numpy(force=True))
-        context.shape = rows.shape
+        context.rows = rows
         context.evaluator, context.found = evaluator, [evaluator.evaluate(row) for row in rows]
         vols = np.reshape([found.vols for found in context.found], (len(rows), evaluator.size))
         return coefficients.new_tensor(vols)
@@ -42,9 +42,11 @@ class _Vols(torch.autograd.Function):
             raise RuntimeError(
                 "the layer has first derivatives only, by backward without create_graph"
             )
-        pairs = zip(context.found, by_vols.double().numpy(force=True), strict=True)
-        gradients = [context.evaluator.gradient(*pair) for pair in pairs]
-        return by_vols.new_tensor(np.reshape(gradients, context.shape)), None
+        each_surface = zip(
+            context.rows, context.found, by_vols.double().numpy(force=True), strict=True
+        )
+        gradients = [context.evaluator.gradient(*one) for one in each_surface]
+        return by_vols.new_tensor(np.reshape(gradients, context.rows.shape)), None
 
 
 def _in_numpy(name: str, values: ArrayLike) -> ArrayLike:
@@ -58,7 +60,8 @@ def differentiable_vols(
 ) -> Tensor:
     """(..., maturities × GAPS) -> (..., *points)."""
     days, k = _in_numpy("days", days), _in_numpy("log_moneyness", log_moneyness)
-    evaluator, shape = checked_points(maturities, days, k, tuple(coefficients.shape[:-1]))
+    days, k, shape = checked_points(days, k, tuple(coefficients.shape[:-1]), maturities[-1])
+    evaluator = Evaluator(maturities, days, k)
     vols = _Vols.apply(coefficients.reshape(-1, coefficients.shape[-1]), evaluator)
     return vols.reshape(coefficients.shape[:-1] + shape)
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heston_vae.arbitrage_free.spline import ALL_KNOTS, GAPS, HALF, Basis, basis
+from heston_vae.arbitrage_free.spline import GAPS, HALF, Basis, basis
 from heston_vae.core.checks import Array, Indices
 from heston_vae.core.jit import inline, kernel
 
@@ -26,6 +26,7 @@ class Marginals(NamedTuple):
     controls: Array  # (maturities, GAPS + 1)
     gaps: Array  # (maturities, GAPS)
     rates: Array  # exp(coefficients)
+    spline: Basis
 
 
 @inline
@@ -47,29 +48,35 @@ def _step_back(spline: Basis, rates: Array, values: Array, as_shifts: bool) -> N
             values[j, column] = (values[j, column] + above * values[j + 1, column]) * pivots[j]
 
 
+@inline
+def _fill_row(spline: Basis, row: int, rates: Array, controls: Array, gaps: Array) -> None:
+    """One maturity's controls and gaps, from its rates and the next maturity's."""
+    last = row == len(rates) - 1
+    if last:
+        controls[row, 0] = np.exp(-rates[row, :HALF].sum())
+    else:
+        for j in range(GAPS):
+            gaps[row, j, 0] = gaps[row + 1, j, 0]
+        _step_back(spline, rates[row], gaps[row], False)
+        raised = spline.leftward[0] * rates[row, 0] * gaps[row, 0, 0]
+        controls[row, 0] = controls[row + 1, 0] + raised
+    mean = spline.weights[0] * controls[row, 0]
+    for j in range(GAPS):
+        if last:
+            gaps[row, j, 0] = controls[row, j] * np.expm1(rates[row, j])
+        controls[row, j + 1] = controls[row, j] + gaps[row, j, 0]
+        mean += spline.weights[j + 1] * controls[row, j + 1]
+    for j in range(GAPS):  # for all but the last row, this only removes rounding
+        controls[row, j] /= mean
+        gaps[row, j, 0] /= mean
+    controls[row, GAPS] /= mean
+
+
 @kernel
 def _marginals(spline: Basis, rates: Array) -> tuple[Array, Array]:
     controls, gaps = np.empty((len(rates), GAPS + 1)), np.empty((len(rates), GAPS, 1))
     for row in range(len(rates) - 1, -1, -1):
-        last = row == len(rates) - 1
-        if last:
-            controls[row, 0] = np.exp(-rates[row, :HALF].sum())
-        else:
-            for j in range(GAPS):
-                gaps[row, j, 0] = gaps[row + 1, j, 0]
-            _step_back(spline, rates[row], gaps[row], False)
-            raised = spline.leftward[0] * rates[row, 0] * gaps[row, 0, 0]
-            controls[row, 0] = controls[row + 1, 0] + raised
-        mean = spline.weights[0] * controls[row, 0]
-        for j in range(GAPS):
-            if last:
-                gaps[row, j, 0] = controls[row, j] * np.expm1(rates[row, j])
-            controls[row, j + 1] = controls[row, j] + gaps[row, j, 0]
-            mean += spline.weights[j + 1] * controls[row, j + 1]
-        for j in range(GAPS):  # for all but the last row, this only removes rounding
-            controls[row, j] /= mean
-            gaps[row, j, 0] /= mean
-        controls[row, GAPS] /= mean
+        _fill_row(spline, row, rates, controls, gaps)
     return controls, gaps.reshape(len(rates), GAPS)
 
 
@@ -79,13 +86,13 @@ def clipped(coefficients: Array) -> Array:
     return inside
 
 
-def marginals_from(coefficients: Array) -> Marginals:
+def marginals_from(coefficients: Array, spline: Basis) -> Marginals:
     rates = np.exp(clipped(coefficients))
-    return Marginals._make((*_marginals(basis(), rates), rates))
+    return Marginals._make((*_marginals(spline, rates), rates, spline))
 
 
-@kernel
-def _as_shifts(spline: Basis, moves: Array) -> Array:
+@inline
+def _shifts(spline: Basis, moves: Array) -> Array:
     """The shifts (GAPS, columns) that move the controls as given; summed inwards, for accuracy."""
     shifts = np.zeros((GAPS, moves.shape[1]))
     for column in range(moves.shape[1]):
@@ -101,20 +108,27 @@ def _as_shifts(spline: Basis, moves: Array) -> Array:
 
 
 @kernel
-def _earlier_shifts(spline: Basis, marginals: Marginals, directions: Array, shifts: Array) -> None:
+def _as_shifts(spline: Basis, moves: Array) -> Array:
+    return _shifts(spline, moves)
+
+
+@kernel
+def _earlier_shifts(
+    spline: Basis, rates: Array, gaps: Array, directions: Array, shifts: Array
+) -> None:
     for row in range(len(directions) - 2, -1, -1):
         for j in range(GAPS):
-            push = marginals.rates[row, j] * marginals.gaps[row, j]
+            push = rates[row, j] * gaps[row, j]
             for column in range(directions.shape[2]):
                 shifts[row, j, column] = (
                     shifts[row + 1, j, column] + push * directions[row, j, column]
                 )
-        _step_back(spline, marginals.rates[row], shifts[row], True)
+        _step_back(spline, rates[row], shifts[row], True)
 
 
 def _last_shifts(marginals: Marginals, directions: Array) -> Array:
     """The shifts at the longest maturity, from changes of its coefficients: both (GAPS, columns)."""
-    spline, controls = basis(), marginals.controls[-1]
+    spline, controls = marginals.spline, marginals.controls[-1]
     growth = np.zeros((GAPS + 1, directions.shape[1]))
     np.cumsum(marginals.rates[-1, :, None] * directions, axis=0, out=growth[1:])
     growth -= spline.weights * controls @ growth
@@ -126,7 +140,7 @@ def tangent_shifts(marginals: Marginals, directions: Array) -> Array:
     directions = np.ascontiguousarray(directions).reshape(*marginals.rates.shape, -1)
     shifts = np.empty(directions.shape)
     shifts[-1] = _last_shifts(marginals, directions[-1])
-    _earlier_shifts(basis(), marginals, directions, shifts)
+    _earlier_shifts(marginals.spline, marginals.rates, marginals.gaps, directions, shifts)
     return shifts.reshape(marginals.rates.size, -1)
 
 
@@ -141,7 +155,7 @@ def _carry_forwards(mirrored: Basis, rates: Array, by_shifts: Array) -> None:
 
 def coefficient_gradient(marginals: Marginals, by_shifts: Array) -> Array:
     """The transpose of `tangent_shifts`: a gradient by the shifts becomes one by the coefficients."""
-    spline, rates = basis(), marginals.rates
+    spline, rates = marginals.spline, marginals.rates
     mirrored = spline._replace(
         leftward=np.roll(spline.rightward, 1), rightward=np.roll(spline.leftward, -1)
     )
@@ -154,7 +168,7 @@ def coefficient_gradient(marginals: Marginals, by_shifts: Array) -> Array:
 
 def coefficient_stencil(marginals: Marginals) -> tuple[Indices, Array]:
     """The inverse of `tangent_shifts`: each coefficient's four shift indices, and their weights."""
-    spline, (controls, gaps, rates) = basis(), marginals
+    controls, gaps, rates, spline = marginals
     before, after = np.append(0, spline.rightward[:-1]), np.append(spline.leftward[1:], 0)
     push = rates * gaps
     weights = np.stack([-before / gaps, (1 + rates) / push, -after / gaps, -1 / push], axis=-1)
@@ -165,16 +179,41 @@ def coefficient_stencil(marginals: Marginals) -> tuple[Indices, Array]:
     return indices.clip(0, rates.size - 1), weights.reshape(-1, 4)
 
 
-def coefficients_of(controls: Array) -> Array:
-    """The inverse of `marginals_from`, for marginals that are free of arbitrage."""
-    shifts = _as_shifts(basis(), np.ascontiguousarray((controls[:-1] - controls[1:]).T)).T
-    gaps = np.maximum(np.diff(controls[:-1]), 1e-300)
-    rates = np.vstack([shifts / gaps, np.diff(np.log(controls[-1]))])
-    return clipped(np.log(np.maximum(rates, 1e-300)))
+@kernel
+def _rates(spline: Basis, wanted: Array) -> Array:
+    rates, moves = np.empty((len(wanted), GAPS)), np.empty((GAPS + 1, 1))
+    controls, gaps = np.empty(wanted.shape), np.empty((len(wanted), GAPS, 1))
+    for row in range(len(wanted) - 1, -1, -1):
+        last = row == len(wanted) - 1
+        for j in range(GAPS + 1):
+            moves[j, 0] = 0.0 if last else wanted[row, j] - controls[row + 1, j]
+        shifts = _shifts(spline, moves)
+        for j in range(GAPS):
+            low, high = wanted[row, j], wanted[row, j + 1]
+            rate = np.log(high / low) if last else shifts[j, 0] / max(high - low, 1e-300)
+            most = np.exp(_HIGHEST_RATIO if last else _HIGHEST_RATE)
+            rates[row, j] = min(max(rate, np.exp(_LOWEST)), most)
+        _fill_row(spline, row, rates, controls, gaps)
+    return rates
+
+
+def coefficients_of(controls: Array, spline: Basis) -> Array:
+    """The inverse of `marginals_from`.
+
+    Each row starts from what the next one really came to, so one that is out of reach spoils no other.
+    """
+    return clipped(np.log(_rates(spline, np.ascontiguousarray(controls))))
+
+
+def controls_of(log_ratios: Array, spline: Basis) -> Array:
+    """The controls of mean 1 whose neighbours have these log ratios, (rows, GAPS)."""
+    logs = np.pad(np.cumsum(log_ratios, axis=1), ((0, 0), (1, 0)))
+    controls = np.exp((logs - logs[:, HALF, None]).clip(-300, 300))
+    return controls / (controls @ spline.weights)[:, None]
 
 
 def plain_coefficients(total_vols: Array) -> Array:
     """Those of a nearly flat surface: lognormal in the body, with tails that grow only as a power."""
-    places = (ALL_KNOTS[1:] + ALL_KNOTS[:-1]) / 2
-    controls = np.exp(3 * np.arcsinh(total_vols[:, None] * places / 3))
-    return coefficients_of(controls / (controls @ basis().weights)[:, None])
+    spline = basis()
+    controls = np.exp(3 * np.arcsinh(total_vols[:, None] * spline.knots.places / 3))
+    return coefficients_of(controls / (controls @ spline.weights)[:, None], spline)

@@ -11,7 +11,7 @@ import numpy as np
 
 from heston_vae.arbitrage_free import spline
 from heston_vae.arbitrage_free.marginals import Marginals
-from heston_vae.arbitrage_free.spline import GAPS, HALF, KNOTS, STENCIL, first_shift, tail_moments
+from heston_vae.arbitrage_free.spline import GAPS, HALF, STENCIL, first_shift, tail_moments
 from heston_vae.core import black, simd
 from heston_vae.core.checks import Array, Indices
 from heston_vae.core.grid import DAYS_PER_YEAR
@@ -35,6 +35,8 @@ class Solution(NamedTuple):
 
     side: Indices
     interval: Indices
+    inner: Array  # its knots
+    outer: Array
     x: Array  # its distance from zero
     slope: Array
     log_share: Array  # see `black`
@@ -43,7 +45,7 @@ class Solution(NamedTuple):
 def locate(nodes: Array, days: Array, k: Array) -> Points:
     """`nodes` are the √years of time zero and of each maturity."""
     root_years = np.sqrt(days / DAYS_PER_YEAR)
-    row = np.searchsorted(nodes[1:], root_years)
+    row = np.searchsorted(nodes[1:-1], root_years)
     blend = (root_years - nodes[row]) / np.diff(nodes)[row]
     return Points(np.array(k), np.exp(k), root_years, row, blend)
 
@@ -51,7 +53,8 @@ def locate(nodes: Array, days: Array, k: Array) -> Points:
 def polynomials(marginals: Marginals) -> Array:
     """`spline.pieces` of time zero, then of each maturity."""
     controls = np.concatenate([np.ones((1, GAPS + 1)), marginals.controls])
-    return spline.pieces(controls, np.concatenate([np.zeros((1, GAPS)), marginals.gaps]))
+    gaps = np.concatenate([np.zeros((1, GAPS)), marginals.gaps])
+    return spline.pieces(marginals.spline.knots, controls, gaps)
 
 
 @inline
@@ -62,7 +65,9 @@ def _blended(pieces: Array, row: int, blend: float, side: int, interval: int, it
 
 
 @inline
-def _find_pieces(pieces: Array, points: Points, sides: Indices, intervals: Indices) -> Array:
+def _find_pieces(
+    knots: Array, pieces: Array, points: Points, sides: Indices, intervals: Indices
+) -> Array:
     """For each point: the strike's excess over its piece's value, the rest of the piece, its knots."""
     found = np.empty((6, len(sides)))
     rows, blends, strikes = points.row, points.blend, points.strike
@@ -79,7 +84,7 @@ def _find_pieces(pieces: Array, points: Points, sides: Indices, intervals: Indic
         found[0, i] = strike - _blended(pieces, row, blend, side, interval, 0)
         for item in range(1, 4):
             found[item, i] = _blended(pieces, row, blend, side, interval, item)
-        found[4, i], found[5, i] = KNOTS[interval], KNOTS[interval + 1]
+        found[4, i], found[5, i] = knots[interval], knots[interval + 1]
     return found
 
 
@@ -90,10 +95,10 @@ def tail_vol(pieces: Array) -> float:
 
 
 @kernel
-def solve(pieces: Array, points: Points, last_root_years: float) -> Solution:
+def solve(knots: Array, pieces: Array, points: Points, last_root_years: float) -> Solution:
     k, strikes, count = points.k, points.strike, len(points.k)
     sides, intervals = np.empty(count, np.int64), np.empty(count, np.int64)
-    found = _find_pieces(pieces, points, sides, intervals)
+    found = _find_pieces(knots, pieces, points, sides, intervals)
     xs, slopes, shares = np.empty(count), np.empty(count), np.empty(count)
     excess, inner_slope, curvature, tail = found[0], found[1], found[2], found[3]
     inner, outer = found[4], found[5]
@@ -113,9 +118,9 @@ def solve(pieces: Array, points: Points, last_root_years: float) -> Solution:
     for i in range(count):
         if shares[i] < LOG_TAIL_WEIGHT + 50:
             total_vol = tail_vol(pieces) * points.root_years[i] / last_root_years
-            own = shares[i] if xs[i] < KNOTS[HALF] else -math.inf
+            own = shares[i] if xs[i] < knots[HALF] else -math.inf
             shares[i] = np.logaddexp(own, LOG_TAIL_WEIGHT + black.log_share(k[i], total_vol))
-    return Solution(sides, intervals, xs, slopes, shares)
+    return Solution(sides, intervals, inner, outer, xs, slopes, shares)
 
 
 @kernel
@@ -124,10 +129,10 @@ def vols_of(points: Points, solution: Solution) -> Array:
 
 
 @inline
-def _price_weights(x: float, interval: int) -> tuple[float, float, float, float]:
+def _price_weights(x: float, inner: float, outer: float) -> tuple[float, float, float, float]:
     """How price / φ(x) depends on the four numbers of its piece. Moving x changes it only to second order."""
     zeroth, first, second = tail_moments(x)
-    offset, outer = x - KNOTS[interval], KNOTS[interval + 1]
+    offset = x - inner
     by_curvature = second + offset * (first + 0.5 * offset * zeroth)
     return zeroth, first + offset * zeroth, by_curvature, simd.exp(0.5 * (x - outer) * (x + outer))
 
@@ -154,7 +159,7 @@ def sensitivities(
             points.row[i],
             points.blend[i],
         )
-        weights = _price_weights(xs[i], interval)
+        weights = _price_weights(xs[i], solution.inner[i], solution.outer[i])
         for n in range(STENCIL):
             slope = 0.0
             for item in range(4):
@@ -169,6 +174,7 @@ def sensitivities(
 
 
 def tail_gradient(
+    influence: Array,
     pieces: Array,
     points: Points,
     solution: Solution,
@@ -185,7 +191,7 @@ def tail_gradient(
             black.log_vega(k, vols[far] * root_years),
         )
         by_tail = by_vols[far] @ np.exp(LOG_TAIL_WEIGHT + own - implied) / last_root_years
-        value, slope = spline.basis().influence[1, 0, :2]
+        value, slope = influence[1, 0, :2]
         first = first_shift(1, 0)
         gradient[first : first + STENCIL] = by_tail * (slope - tail * value) / pieces[-1, 1, 0, 0]
     return gradient
@@ -203,7 +209,7 @@ def local_vols(pieces: Array, points: Points, solution: Solution, root_years: Ar
             solution.x[i],
         )
         change = pieces[row + 1, side, interval] - pieces[row, side, interval]
-        weights = _price_weights(x, interval)
+        weights = _price_weights(x, solution.inner[i], solution.outer[i])
         growth = 0.0
         for item in range(4):
             growth += weights[item] * change[item]

@@ -64,6 +64,7 @@ def project(
     relative: float = 0.01,
     smoothing: float = 1.0,
     is_tight: bool = False,
+    steps: int = 60,
 ) -> Array:
     """Coefficients that minimise |misfit|² + smoothing × the roughness of their change from `reference`.
 
@@ -109,4 +110,4 @@ def project(
         return Linearised(coefficients, cost, propose)
 
     here = linearise(reference if start is None else start)
-    return minimise(linearise, here, damping=1.0, relative=relative, evaluations=60).x
+    return minimise(linearise, here, damping=1.0, relative=relative, evaluations=steps).x

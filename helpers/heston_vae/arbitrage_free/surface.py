@@ -6,70 +6,115 @@ from copy import copy
 import numpy as np
 from numpy.typing import ArrayLike
 
-from heston_vae.arbitrage_free import prices
+from heston_vae.arbitrage_free import far_end, prices
 from heston_vae.arbitrage_free.evaluator import Evaluation, Evaluator
-from heston_vae.arbitrage_free.spline import GAPS
+from heston_vae.arbitrage_free.marginals import marginals_from
+from heston_vae.arbitrage_free.spline import GAPS, Basis, basis, converted
 from heston_vae.core import black, checks
+from heston_vae.core.calendar import CALENDAR_TIME, BusinessTime
 from heston_vae.core.checks import Array, Index
-from heston_vae.core.grid import MAX_LOG_MONEYNESS, Grid, checked_days, checked_log_moneyness
+from heston_vae.core.grid import (
+    MAX_DAYS,
+    MAX_LOG_MONEYNESS,
+    Grid,
+    checked_days,
+    checked_log_moneyness,
+)
 from heston_vae.core.jit import in_chunks
 from heston_vae.core.surface import Surface
 
 _SURFACES_PER_CHUNK = 64
 
+Reader = Callable[[Evaluator, Evaluation], Array]
+
 
 def checked_points(
-    maturities: Array, days: ArrayLike, log_moneyness: ArrayLike, batch_shape: tuple[int, ...]
-) -> tuple[Evaluator, tuple[int, ...]]:
-    """An evaluator at a caller's points, and the shape that those broadcast to."""
-    days, k = checked_days(days, maturities[-1]), checked_log_moneyness(log_moneyness)
+    days: ArrayLike,
+    log_moneyness: ArrayLike,
+    batch_shape: tuple[int, ...] = (),
+    longest: float = MAX_DAYS,
+) -> tuple[Array, Array, tuple[int, ...]]:
+    """A caller's days and log-moneyness, flat, and the shape that those broadcast to."""
+    days, k = checked_days(days, longest), checked_log_moneyness(log_moneyness)
     shape = checks.common_shape(days=days, log_moneyness=k)
     checks.affordable("the result", batch_shape + shape)
-    return Evaluator(maturities, checks.flat(days, shape), checks.flat(k, shape)), shape
+    return checks.flat(days, shape), checks.flat(k, shape), shape
+
+
+def _vols(_: Evaluator, evaluation: Evaluation) -> Array:
+    return evaluation.vols
 
 
 class ArbitrageFreeSurface(Surface):
     """What the arbitrage-free models decode to. Its methods take any days and log-moneyness, which
     broadcast; batch axes come first in the result.
 
-    Days run from above 0 to the last maturity. Before the first maturity the spot's distribution
-    shrinks towards the forward like √days. Past the grid's strikes it is still that one distribution,
-    so prices stay convex, and vols finite.
+    Before the first maturity the spot's distribution shrinks towards the forward like √days. Past
+    the last, the at-the-money vol stays flat. Past the grid's strikes it is still that one
+    distribution, so prices stay convex, and vols finite.
+
+    `maturities` are in the business days of `clock`, and every argument is in calendar days.
     """
 
     def __init__(
-        self, grid: Grid, maturities: Array, coefficients: Array, evaluator: Evaluator | None = None
-    ) -> None:
-        self.maturities, self.coefficients = maturities, coefficients  # (..., maturities, GAPS)
-        evaluator = evaluator or Evaluator(maturities, *grid.points())
-        super().__init__(
-            grid, self._each(evaluator, grid.shape, lambda _, evaluation: evaluation.vols)
-        )
-
-    def _each(
         self,
-        evaluator: Evaluator,
-        shape: tuple[int, ...],
-        read: Callable[[Evaluator, Evaluation], Array],
-    ) -> Array:
-        rows = self.coefficients.reshape(-1, len(self.maturities), GAPS)
-        out = np.empty((len(rows), evaluator.size))
+        grid: Grid,
+        maturities: Array,
+        coefficients: Array,  # (..., maturities, GAPS)
+        clock: BusinessTime = CALENDAR_TIME,
+        spline: Basis | None = None,
+    ) -> None:
+        self.spline = spline or basis()
+        self.maturities, self.coefficients, self.clock = maturities, coefficients, clock
+        vols = self._flat_vols(*grid.points())
+        super().__init__(grid, vols.reshape(vols.shape[:-1] + grid.shape))
+
+    def _each(self, business: Array, k: Array, read: Reader) -> Array:
+        """What `read` gives for each surface, at flat points: (..., points)."""
+        rows, last = self.coefficients.reshape(-1, len(self.maturities), GAPS), self.maturities[-1]
+        out, far = np.empty((len(rows), len(k))), np.flatnonzero(business > last)
+        evaluator = Evaluator(self.maturities, np.minimum(business, last), k, self.spline)
 
         def fill(chunk: slice) -> None:
             for n in range(len(rows))[chunk]:
-                out[n] = read(evaluator, evaluator.evaluate(rows[n]))
+                out[n] = read(evaluator, evaluation := evaluator.evaluate(rows[n]))
+                if far.size:
+                    later, marginals = far_end.continued(last, evaluation.marginals)
+                    beyond = Evaluator(later, business[far], k[far])
+                    out[n, far] = read(beyond, beyond.of_marginals(marginals))
 
         in_chunks(fill, len(rows), _SURFACES_PER_CHUNK)
-        return out.reshape(self.coefficients.shape[:-2] + shape)[()]
+        return out.reshape(self.coefficients.shape[:-2] + k.shape)
+
+    def _flat_vols(self, days: Array, k: Array) -> Array:
+        business = self.clock.at(days)
+        vols = self._each(business, k, _vols)
+        vols *= np.sqrt(business / days)
+        return vols
 
     def _read(
-        self,
-        days: ArrayLike,
-        log_moneyness: ArrayLike,
-        read: Callable[[Evaluator, Evaluation], Array],
+        self, days: ArrayLike, log_moneyness: ArrayLike, flat: Callable[[Array, Array], Array]
     ) -> Array:
-        evaluator, shape = checked_points(self.maturities, days, log_moneyness, self.batch_shape)
-        return self._each(evaluator, shape, read)
+        days, k, shape = checked_points(days, log_moneyness, self.batch_shape)
+        return flat(days, k).reshape(self.batch_shape + shape)[()]
+
+    def on(self, clock: BusinessTime) -> "ArbitrageFreeSurface":
+        return ArbitrageFreeSurface(
+            self.grid, self.maturities, self.coefficients, clock, self.spline
+        )
+
+    def controls_at(self, maturities: Array, spline: Basis) -> Array:
+        """Of a single surface, at other business days or on other knots."""
+        marginals = marginals_from(self.coefficients, self.spline)
+        own, controls = self.maturities, marginals.controls
+        if maturities[-1] > own[-1]:
+            later, marginals = far_end.continued(own[-1], marginals)
+            own, controls = np.append(own, later[1:]), np.vstack([controls, marginals.controls[1:]])
+        controls = np.vstack([np.ones(GAPS + 1), controls])
+        points = Evaluator(own, maturities, 0 * maturities).points
+        blend = points.blend[:, None]
+        controls = (1 - blend) * controls[points.row] + blend * controls[points.row + 1]
+        return converted(controls, self.spline, spline)
 
     @property
     def strike_range(self) -> tuple[float, float]:
@@ -82,7 +127,7 @@ class ArbitrageFreeSurface(Surface):
 
     def at(self, days: ArrayLike, log_moneyness: ArrayLike) -> Array:
         """Implied vols."""
-        return self._read(days, log_moneyness, lambda _, evaluation: evaluation.vols)
+        return self._read(days, log_moneyness, self._flat_vols)
 
     def density(self, days: ArrayLike, log_moneyness: ArrayLike) -> Array:
         """The risk-neutral density of log(spot / forward). It is continuous and positive."""
@@ -95,14 +140,20 @@ class ArbitrageFreeSurface(Surface):
                 / found.slope
             )
 
-        return self._read(days, log_moneyness, read)
+        return self._read(days, log_moneyness, lambda t, k: self._each(self.clock.at(t), k, read))
 
     def local_vol(self, days: ArrayLike, log_moneyness: ArrayLike) -> Array:
-        """Dupire's local vol, in closed form. It is continuous in strike, and steps at each maturity."""
+        """Dupire's local vol, in closed form. It is continuous in strike, and steps in time.
+
+        A fit's weekends and events are in it as averages over each day.
+        """
 
         def read(evaluator: Evaluator, evaluation: Evaluation) -> Array:
             return prices.local_vols(
                 evaluation.pieces, evaluator.points, evaluation.solution, evaluator.root_years
             )
 
-        return self._read(days, log_moneyness, read)
+        def flat(days: Array, k: Array) -> Array:
+            return self._each(self.clock.at(days), k, read) * np.sqrt(self.clock.pace(days))
+
+        return self._read(days, log_moneyness, flat)

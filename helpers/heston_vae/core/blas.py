@@ -3,11 +3,20 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 _LOCK, _LIMIT = threading.Lock(), ExitStack()
 _users = 0
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """Finding them takes longer than a fit."""
+    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own)
+
+    return ThreadpoolController()
 
 
 @contextmanager
@@ -16,7 +25,7 @@ def one_blas_thread() -> Iterator[None]:
     global _users
     with _LOCK:
         if not _users:
-            _LIMIT.enter_context(threadpool_limits(1, "blas"))
+            _LIMIT.enter_context(_libraries().limit(limits=1, user_api="blas"))
         _users += 1
     try:
         yield

@@ -3,11 +3,10 @@
 import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
 
 import pandas as pd
 
-NEW_YORK, US_CLOSE = "America/New_York", 16.0
+NEW_YORK, US_OPEN, US_CLOSE = "America/New_York", 9.5, 16.0
 _DAY, _HOUR = pd.Timedelta(days=1), pd.Timedelta(hours=1)
 
 
@@ -18,12 +17,19 @@ class Clock:
     now: the time of the quotes, without a zone.
     settles: the hour at which options expire, unless `quoted` has their date.
     quoted: the days to each expiry date that was read.
+    session: the hours of the open and the close; None if it trades all day.
+    has_weekends, has_holidays: whether it shuts then; the holidays are those of the zone's exchange.
+    is_guess: whether those are assumed, because the market is not known.
     """
 
     now: pd.Timestamp
     zone: str = NEW_YORK
     settles: float = US_CLOSE
     quoted: Mapping[datetime.date, float] = field(default_factory=dict)
+    session: tuple[float, float] | None = (US_OPEN, US_CLOSE)
+    has_weekends: bool = True
+    has_holidays: bool = True
+    is_guess: bool = True
 
     @classmethod
     def at(cls, date: datetime.date | str) -> "Clock":
@@ -41,11 +47,3 @@ def _wall_time(moment: pd.Timestamp, zone: str, usual_hour: float) -> pd.Timesta
     if moment == moment.normalize():  # midnight stands for the date alone
         return moment.tz_localize(None) + usual_hour * _HOUR
     return moment.tz_convert(zone).tz_localize(None) if moment.tzinfo else moment
-
-
-@cache
-def is_us_trading_day(date: datetime.date) -> bool:
-    import QuantLib as ql
-
-    known = ql.Date.minDate().year() <= date.year <= ql.Date.maxDate().year()
-    return not known or ql.UnitedStates(ql.UnitedStates.NYSE).isBusinessDay(ql.Date.from_date(date))

@@ -83,23 +83,23 @@ class Quotes:
             return np.full(len(self), default)
         return np.array(self.table[name], dtype=float)
 
-    def days_until(self, expiry: ArrayLike) -> Array:
+    def days_until(self, expiry: ArrayLike, name: str = "expiry") -> Array:
         """Days from the quotes' time to each expiry. Numbers are days already.
 
         A date alone means the settlement on that date, and an hour without a zone is the market's.
         """
         given = np.asarray(expiry)
         if given.dtype.kind in "iufm" or isinstance(next(given.flat, None), datetime.timedelta):
-            return checks.duration("expiry", given)
+            return checks.duration(name, given)
         if self.clock is None:
             raise ValueError(
-                f"expiry must be a number of days, since the quotes have no date; got {expiry!r}"
+                f"{name} must be a number of days, since the quotes have no date; got {expiry!r}"
             )
         codes, distinct = pd.factorize(given.ravel(), use_na_sentinel=False)
         moments = [pd.to_datetime(one, format="ISO8601", errors="coerce") for one in distinct]
         if any(map(pd.isna, moments)):
             raise ValueError(
-                "expiry must be days, or dates such as '2026-06-19' or '2026-06-19T09:30', "
+                f"{name} must be days, or dates such as '2026-06-19' or '2026-06-19T09:30', "
                 f"got {expiry!r:.80}"
             )
         return np.array([self.clock.days_until(one) for one in moments])[codes].reshape(given.shape)

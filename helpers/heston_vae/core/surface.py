@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from heston_vae.core import black, checks, storage
 from heston_vae.core.checks import Array, Index, Indices, Mask
-from heston_vae.core.grid import DAYS_PER_YEAR, Grid
+from heston_vae.core.coverage import Coverage
+from heston_vae.core.grid import DAYS_PER_YEAR, Grid, checked_days, checked_log_moneyness
 from heston_vae.core.storage import PathLike
 
 if TYPE_CHECKING:
@@ -18,12 +19,15 @@ if TYPE_CHECKING:
 class Surface:
     """Decimal vols of shape (..., days, log_moneyness), NaN where unknown.
 
-    `stderr` holds their standard errors, from Monte Carlo, and `settings` what made them.
+    `stderr` holds their standard errors, from Monte Carlo, and `settings` what made them. A fitted
+    surface knows the `coverage` of its quotes, and marks what lies beyond as `extrapolated`.
 
     >>> surface = Surface(Grid([30, 60], [-0.1, 0.1]), [[0.24, 0.2], [0.23, 0.2]])
     >>> float(surface.at(30, 0.1))
     0.2
     """
+
+    coverage: Coverage | None = None
 
     def __init__(
         self,
@@ -118,8 +122,14 @@ class Surface:
         log_otm = black.log_otm_price(k, total_vols)
         return black.option_price(log_otm, np.ones(()), np.exp(k), checks.flags("call", call))
 
+    def extrapolated(self, days: ArrayLike, log_moneyness: ArrayLike) -> Mask:
+        """Whether each point is beyond the maturities or strikes of the quotes that this was fitted to."""
+        days, k = checked_days(days), checked_log_moneyness(log_moneyness)
+        shape = checks.common_shape(days=days, log_moneyness=k)
+        return self.coverage.excludes(days, k) if self.coverage else np.zeros(shape, bool)[()]
+
     def to_frame(self) -> "DataFrame":
-        """A table with a row per point: days, log_moneyness, vol; and `surface` for a batch."""
+        """A row per point: days, log_moneyness, vol; `surface` for a batch, `extrapolated` for a fit."""
         import pandas as pd
 
         count = self.vols.size // self.grid.size
@@ -127,6 +137,8 @@ class Surface:
         table = pd.DataFrame({"days": days, "log_moneyness": k, "vol": self.vols.ravel()})
         if self.batch_shape:
             table.insert(0, "surface", np.repeat(np.arange(count), self.grid.size))
+        if self.coverage:
+            table["extrapolated"] = self.extrapolated(days, k)
         return table
 
     def to_csv(self, path: PathLike) -> None:

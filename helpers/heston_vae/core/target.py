@@ -36,6 +36,18 @@ class Target(NamedTuple):
         total_vol = np.where(self.known, self.vol, np.nan) * np.sqrt(self.days / DAYS_PER_YEAR)
         return self.log_moneyness / total_vol
 
+    def thinned(self, most: int) -> "Target":
+        """About `most` of the points, spread over each smile, and weighted to stand for them all."""
+        if len(self.vol) <= most:
+            return self
+        order = np.lexsort((self.log_moneyness, self.days))
+        counts = np.unique(self.days, return_counts=True)[1]
+        chance = np.repeat(np.minimum(most / np.sqrt(counts).sum() / np.sqrt(counts), 1), counts)
+        is_kept = np.diff(np.round(np.cumsum(chance)), prepend=0) > 0
+        few = self.select(order[is_kept])
+        weight = few.weight / chance[is_kept]
+        return few._replace(weight=weight * (self.weight.mean() / weight.mean()))
+
     def rmse(self, vols: Array) -> float:
         """Unweighted, over the points that both know."""
         return float(np.sqrt(np.nanmean((vols - self.vol)[self.known] ** 2)))

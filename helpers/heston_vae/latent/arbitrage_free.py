@@ -1,14 +1,14 @@
 """The arbitrage-free model: its decoder gives coefficients, and any coefficients give a valid surface."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from heston_vae.arbitrage_free.evaluator import Evaluator
+from heston_vae.arbitrage_free.evaluator import Evaluation, Evaluator
 from heston_vae.arbitrage_free.spline import GAPS
 from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
 from heston_vae.core.checks import Array, Mask
@@ -27,15 +27,12 @@ _LINEAR_RADIUS = 5  # times the longest code: how far a linear decoder is follow
 @dataclass(eq=False, repr=False, kw_only=True)
 class ArbitrageFreeModel(Model):
     architecture: ClassVar[str] = "arbitrage-free"
+    is_arbitrage_free: ClassVar[bool] = True
     stored_arrays: ClassVar[tuple[str, ...]] = (*Model.stored_arrays, "maturities", "reach")
 
     maturities: Array  # the days that have a row of coefficients
     # The strikes that it covers, as a `Target.distance`.
     reach: Array = field(default_factory=lambda: np.array([-WIDEST_REACH, WIDEST_REACH]))
-
-    @cached_property
-    def _grid_evaluator(self) -> Evaluator:
-        return Evaluator(self.maturities, *self.grid.points())
 
     @property
     def free_radius(self) -> float:
@@ -50,8 +47,7 @@ class ArbitrageFreeModel(Model):
         return flat.reshape(*z.shape[:-1], len(self.maturities), GAPS)
 
     def _decode(self, z: Array) -> ArbitrageFreeSurface:
-        coefficients = self.coefficients(z)
-        return ArbitrageFreeSurface(self.grid, self.maturities, coefficients, self._grid_evaluator)
+        return ArbitrageFreeSurface(self.grid, self.maturities, self.coefficients(z))
 
     def _torch_vols(self, outputs: "Tensor", days: ArrayLike, log_moneyness: ArrayLike) -> "Tensor":
         from heston_vae.arbitrage_free.layer import differentiable_vols
@@ -64,23 +60,29 @@ class ArbitrageFreeModel(Model):
         too_far = (distance < self.reach[0]) | (distance > self.reach[1])
         return (target.days <= self.maturities[-1]) & ~too_far
 
-    def observer(self, target: Target) -> Observer:
-        evaluator = Evaluator(self.maturities, target.days, target.log_moneyness)
+    def linearised(self) -> Callable[[Array, Evaluator], tuple[Evaluation, Array]]:
+        """A function of one code and some points: its surface there, and the vols' Jacobian by it."""
         decoder = self.autoencoder.linearised_decoder()
 
-        def observe(z: Array) -> Observation:
+        def at(z: Array, evaluator: Evaluator) -> tuple[Evaluation, Array]:
             if math.hypot(*z) <= self.free_radius:
                 outputs, tangents = decoder(z)
             else:
                 limited, step = self.limit_radius(z, np.tanh), 1e-6
                 outputs, tangents = decoder(limited)
-                tangents = (
-                    (self.limit_radius(z + step * np.eye(len(z)), np.tanh) - limited)
-                    / step
-                    @ tangents
-                )
+                stepped = self.limit_radius(z + step * np.eye(len(z)), np.tanh)
+                tangents = (stepped - limited) / step @ tangents
             evaluation = evaluator.evaluate(affine(outputs, self.components))
-            jacobian = evaluator.jacobian(evaluation, (tangents @ self.components[:-1]).T)
+            return evaluation, evaluator.jacobian(evaluation, self.components[:-1].T @ tangents.T)
+
+        return at
+
+    def observer(self, target: Target) -> Observer:
+        evaluator = Evaluator(self.maturities, target.days, target.log_moneyness)
+        at = self.linearised()
+
+        def observe(z: Array) -> Observation:
+            evaluation, jacobian = at(z, evaluator)
             return Observation(evaluation.vols, evaluation.vols - target.vol, jacobian)
 
         return observe

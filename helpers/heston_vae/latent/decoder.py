@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -19,6 +19,8 @@ from heston_vae.latent.autoencoder import Autoencoder
 from heston_vae.latent.dense import Values
 
 _RARE_EXCESS = 3.3  # of |z| over √latents: about one draw in 100,000 from the prior has more
+_LEAST_ERROR = 1e-4
+_STARTS = 16  # each with its mirror image
 _OVERSHOOT = 4.0  # how far past the free radius the furthest code is decoded
 
 
@@ -27,7 +29,10 @@ class Observation(NamedTuple):
 
     vols: Array
     residuals: Array  # what the fit squares, on the scale of a vol
-    jacobian: Array  # of the residuals: (points, latents)
+    jacobian: Array  # of the residuals: (points, unknowns)
+    growth: Array | None = (
+        None  # of the log total vol by the log of business time, if that is fitted
+    )
 
 
 Observer = Callable[[Array], Observation]
@@ -35,7 +40,8 @@ Observer = Callable[[Array], Observation]
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SurfaceDecoder(ABC):
-    independent_quotes: ClassVar[float] = 150  # the most that a target of unknown noise counts as
+    independent_quotes: ClassVar[float] = 50  # the most that a target of unknown noise counts as
+    is_arbitrage_free: ClassVar[bool] = False
     kinked: ClassVar[bool] = False  # kinks make local minima, so fits always try several starts
 
     grid: Grid
@@ -44,6 +50,11 @@ class SurfaceDecoder(ABC):
     mask: Mask  # the grid points that the encoder reads; none if it has no fixed points
     error: float = 0.0  # of a fit to a held-out surface: root-mean-square, as a fraction of the vol
     extrapolates: bool = False  # a linear decoder does so sensibly, so a fit may widen its prior
+    business_time: bool = (
+        False  # its days are business days, so a fit to quotes adds their calendar
+    )
+    # For a history: a row for each day, of its code and then its error.
+    examples: Array = field(default_factory=lambda: np.empty((0, 1)))
 
     @property
     def latent_dims(self) -> int:
@@ -52,6 +63,11 @@ class SurfaceDecoder(ABC):
     @property
     def longest_code(self) -> float:
         return self.latent_dims**0.5 + _RARE_EXCESS
+
+    @property
+    def departure_scale(self) -> float:
+        """How far real vols lie from the nearest code's, as a fraction, before any are seen."""
+        return max(self.error, _LEAST_ERROR)
 
     @property
     def free_radius(self) -> float:
@@ -88,7 +104,7 @@ class SurfaceDecoder(ABC):
     @cached_property
     def starting_points(self) -> tuple[Array, Surface]:
         """Fixed codes from all over the prior, and their surfaces: places to start a search."""
-        draws = np.random.default_rng(0).normal(size=(4 * self.latent_dims, self.latent_dims))
+        draws = np.random.default_rng(0).normal(size=(_STARTS, self.latent_dims))
         codes = np.vstack([np.zeros(self.latent_dims), draws, -draws])
         return codes, self.decode(codes)
 

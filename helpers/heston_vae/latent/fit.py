@@ -2,27 +2,33 @@
 
 from copy import copy
 from functools import cached_property
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from heston_vae.arbitrage_free.refine import carry_over, refine
-from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
+from heston_vae.arbitrage_free.surface import checked_points
 from heston_vae.core import checks
+from heston_vae.core.blas import one_blas_thread
+from heston_vae.core.calendar import trading_time
 from heston_vae.core.checks import Array
+from heston_vae.core.coverage import Coverage
 from heston_vae.core.grid import DAYS_PER_YEAR
 from heston_vae.core.implied import is_american
 from heston_vae.core.jit import each
 from heston_vae.core.progress import track
 from heston_vae.core.surface import Surface
 from heston_vae.core.target import as_targets
+from heston_vae.latent import bands, refinement
 from heston_vae.latent.decoder import SurfaceDecoder
-from heston_vae.latent.posterior import Posterior
+from heston_vae.latent.events import event_table
+from heston_vae.latent.previous import Previous, days_between
+from heston_vae.latent.solution import Solution, timing_for
 from heston_vae.pricing import american
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from heston_vae.core.quotes import Quotes
 
 MAX_DRAWS = 10_000
@@ -37,33 +43,63 @@ class Fit:
     outside: which of the target's points are beyond the model's range, and so were not fitted.
     rmse: unweighted, in decimal vol, over the other points.
     noise: the standard deviation of a quote that the fit assumed.
-    in_range: whether the target is something that the model knows; if not, `doubt` says why.
+    in_range: whether the latent fit reproduces the target; if not, `doubt` says by how much.
     """
 
     def __init__(
-        self, model: SurfaceDecoder, target: "Surface | Quotes", noise: float | None = None
+        self,
+        model: SurfaceDecoder,
+        target: "Surface | Quotes",
+        noise: float | None = None,
+        events: Any = None,
+        previous: "Fit | None" = None,
     ) -> None:
         if noise is not None:
             noise = float(checks.within("noise, as a decimal vol,", noise, 0, 1))
-        self.model, self.target = model, target
-        self._refinement: tuple[ArbitrageFreeSurface, ArbitrageFreeSurface] | None = None
+        self.model, self.target, self.is_refined = model, target, False
         targets, self._batch_shape, self._point_shape = as_targets(target)
-        guesses = model.encoder_guess(target)
+        guesses, is_quotes = model.encoder_guess(target), not isinstance(target, Surface)
+        for name, value in {"events": events, "previous": previous}.items():
+            if value is not None and not (is_quotes and model.is_arbitrage_free):
+                raise ValueError(
+                    f"{name} needs quotes and an arbitrage-free model, got {target} and {model}"
+                )
+        with one_blas_thread():
+            rolled = None if previous is None else self._rolled(previous)
+            timing = timing_for(model, self.quotes, events, rolled) if is_quotes else None
 
-        def solve(n: int) -> Posterior:
-            guess = None if guesses is None else guesses.reshape(len(targets), -1)[n]
-            return Posterior(model, targets[n], noise, guess)
+            def solve(n: int) -> Solution:
+                guess = None if guesses is None else guesses.reshape(len(targets), -1)[n]
+                return Solution(model, targets[n], noise, guess, is_quotes, timing, rolled)
 
-        self._posteriors = found = list(
-            track(each(solve, range(len(targets))), len(targets), "Fit")
-        )
-        self.z = self._stack([p.z for p in found], (model.latent_dims,))
-        self.vols = self._stack([p.vols for p in found], self._point_shape)
-        self.outside = self._stack([p.outside for p in found], self._point_shape)
-        self.rmse = self._stack([p.target.rmse(p.vols) for p in found])
-        self.noise = self._stack([p.noise for p in found])
-        self.doubt = self._stack([p.doubt for p in found])
+            found = list(track(each(solve, range(len(targets))), len(targets), "Fit"))
+        self._solutions = found
+        self.z = self._stack([one.posterior.z for one in found], (model.latent_dims,))
+        self.vols = self._stack([one.vols for one in found], self._point_shape)
+        self.outside = self._stack([one.outside for one in found], self._point_shape)
+        self.rmse = self._stack([one.target.rmse(one.vols) for one in found])
+        self.noise = self._stack([one.posterior.noise for one in found])
+        self.doubt = self._stack([one.doubt for one in found])
         self.in_range = self.doubt == ""
+
+    def _rolled(self, previous: "Fit") -> Previous:
+        checks.instance("previous", previous, Fit)
+        if not np.array_equal(previous.model.components, self.model.components):
+            raise ValueError(
+                f"previous must be a fit of the same model, got one of {previous.model}"
+            )
+        earlier = previous._single("previous")
+        days = days_between(previous.quotes, self.quotes)
+        # Refining follows the noise of rough quotes, which will not be there tomorrow.
+        surface = earlier.smoothed if earlier.departure.bins.is_rough else earlier.refined
+        return Previous.rolled(earlier.departure, surface, days, trading_time(self.quotes.clock))
+
+    def _single(self, what: str) -> Solution:
+        if self._batch_shape or not self.model.is_arbitrage_free:
+            raise ValueError(
+                f"{what} needs one target and an arbitrage-free model, got {self.surface}"
+            )
+        return self._solutions[0]
 
     def _stack(self, values: list[Any], shape: tuple[int, ...] = ()) -> Any:
         return (
@@ -72,10 +108,34 @@ class Fit:
             else values[0]
         )
 
+    @property
+    def _has_departure(self) -> bool:
+        """Whether bands and samples come from a `Departure`, and not from codes alone."""
+        return self.is_refined or self._solutions[0].is_timed
+
+    def _marked(self, surface: Any) -> Any:
+        counted = self._solutions[0].counted
+        surface.coverage = Coverage.of(counted.days, counted.log_moneyness)
+        return surface
+
     @cached_property
-    def surface(self) -> Surface:
+    def surface(self) -> Any:
         """The fitted surface on the model's grid; `.at` gives it anywhere else."""
-        return self.model.decode(self.z)
+        if self._batch_shape:
+            return self.model.decode(self.z)
+        return self._marked(self._solutions[0].surface)
+
+    def decode(self, z: ArrayLike) -> Surface:
+        """`model.decode` on this fit's clock: with its calendar and events."""
+        surface: Any = self.model.decode(z)
+        return surface.on(self.surface.clock) if self._solutions[0].is_timed else surface
+
+    @cached_property
+    def events(self) -> "DataFrame":
+        """A row for each event that was given or found, with its implied move."""
+        return event_table(
+            self._single("events").events(self.is_refined), self.surface, self.quotes
+        )
 
     def __repr__(self) -> str:
         text = f"RMSE {np.sqrt(np.mean(np.square(self.rmse))) * 1e4:.2f} bp"
@@ -133,11 +193,14 @@ class Fit:
         """n surfaces from the posterior, along a new first axis."""
         n = checks.whole("n", n, 1, MAX_DRAWS)
         checks.affordable("the surfaces", (n, *self._batch_shape, self.model.grid.size))
-        rng = np.random.default_rng(checks.random_seed(seed))
-        codes = np.stack([posterior.draw(n, rng) for posterior in self._posteriors], axis=1)
-        surfaces: Any = self.model.decode(codes.reshape(n, *self.z.shape))
-        # After `refine`, each gets the adjustment that the mode got.
-        return carry_over(surfaces, *self._refinement) if self._refinement else surfaces
+        rng, first = np.random.default_rng(checks.random_seed(seed)), self._solutions[0]
+        with one_blas_thread():
+            if self._has_departure:
+                around = first.refined if self.is_refined else first.smoothed
+                return self._marked(refinement.draws(first.departure, around, n, rng))
+            codes = np.stack([one.draw_codes(n, rng) for one in self._solutions], axis=1)
+        surfaces = self.model.decode(codes.reshape(n, *self.z.shape))
+        return surfaces if self._batch_shape else self._marked(surfaces)
 
     def bands(
         self,
@@ -150,18 +213,23 @@ class Fit:
         """Lower and upper vols that hold the true surface with probability `level`, point by point.
 
         They are on the model's grid, or `at` (days, log_moneyness). They allow for the posterior
-        and for the model's own error.
+        and for the model's own error. `n` samples set them, unless the fit is refined or has a clock.
         """
         level = float(checks.within("level", level, 0.01, 0.999))
+        if self._has_departure:
+            grid = self.model.grid
+            points = (grid.days[:, None], grid.log_moneyness) if at is None else at
+            days, k, shape = checked_points(*points)
+            with one_blas_thread():
+                departure = self._solutions[0].departure
+                low, high = bands.from_departure(departure, self.surface, level, days, k)
+            return low.reshape(shape)[()], high.reshape(shape)[()]
+
         surfaces = self.sample(n, seed)
-        vols = surfaces.vols if at is None else surfaces.at(*at)
-        low, middle, high = np.quantile(
-            vols, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0, method="weibull"
-        )
         # Far from the training data, the model's error grows as the prior's scale does.
-        scales = np.reshape([p.prior_scale for p in self._posteriors], self._batch_shape)
-        own = NormalDist().inv_cdf((1 + level) / 2) * self.model.error * (middle.T * scales.T).T
-        return middle - np.hypot(middle - low, own), middle + np.hypot(high - middle, own)
+        scales = [one.posterior.prior_scale for one in self._solutions]
+        errors = self.model.error * np.reshape(scales, self._batch_shape)
+        return bands.from_samples(surfaces.vols if at is None else surfaces.at(*at), level, errors)
 
     def refine(self) -> "Fit":
         """A new fit, freed from the decoder to go through bid and ask; or through the mids.
@@ -169,19 +237,13 @@ class Fit:
         It is still smooth and free of arbitrage, so quotes that hold arbitrage cannot all be met.
         `z` and `in_range` stay those of the latent fit.
         """
-        start = self.model.decode(self.z)
-        if not isinstance(start, ArbitrageFreeSurface) or start.batch_shape:
-            raise ValueError(f"refine needs one target and an arbitrage-free model, got {start}")
-        target = self._posteriors[0].target
-        reached = target.days <= start.maturities[-1]
-        surface = refine(start, target.select(reached & target.known & (target.weight > 0)))
-        vols = np.full(len(reached), np.nan)
-        vols[reached] = surface.at(target.days[reached], target.log_moneyness[reached])
-
-        refined = copy(self)
-        refined.surface, refined._refinement = surface, (start, surface)
-        refined.vols, refined.rmse = vols.reshape(self._point_shape), target.rmse(vols)
-        refined.outside = (target.known & ~reached).reshape(self._point_shape)
-        if self.doubt and not self._refinement:
+        solution, refined = self._single("refine"), copy(self)
+        vars(refined).pop("events", None)
+        with one_blas_thread():
+            refined.surface, refined.is_refined = self._marked(solution.refined), True
+        vols = refined.surface.at(solution.target.days, solution.target.log_moneyness)
+        refined.vols, refined.rmse = vols.reshape(self._point_shape), solution.target.rmse(vols)
+        refined.outside = np.zeros(self._point_shape, bool)
+        if self.doubt and not self.is_refined:
             refined.doubt = f"before refining, {self.doubt}"
         return refined

@@ -82,8 +82,12 @@ def load_model(
             grid=Grid(arrays["days"], arrays["log_moneyness"]),
             autoencoder=Autoencoder(arrays["input_map"], arrays["code_map"], dense),
             history=_under("history.", arrays),
-            **{name: header[name] for name in HEADER},
-            **{name: arrays[name] for name in kind.stored_arrays},
+            **{name: header[name] for name in HEADER if name in header},
+            **{
+                name: arrays[name]
+                for name in kind.stored_arrays
+                if name != "examples" or name in arrays
+            },
         )
         if "decoder" in dense:
             model.decode(np.zeros(model.latent_dims))  # arrays that do not fit together fail here

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from heston_vae.core.quotes import Quotes
     from heston_vae.vae.network import VAE
 
-HEADER = ("error", "extrapolates", "axes", "settings")
+HEADER = ("error", "extrapolates", "business_time", "axes", "settings")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -28,7 +28,7 @@ class Model(SurfaceDecoder):
     """A VAE of vol surfaces, with latent codes z ~ N(0, I). From `train` or `load_model`."""
 
     architecture: ClassVar[str]
-    stored_arrays: ClassVar[tuple[str, ...]] = ("components", "mask")
+    stored_arrays: ClassVar[tuple[str, ...]] = ("components", "mask", "examples")
 
     axes: list[dict[str, Any]] = field(default_factory=list)  # each latent's label and effects
     settings: dict[str, Any] = field(default_factory=dict)
@@ -66,13 +66,20 @@ class Model(SurfaceDecoder):
         rng = np.random.default_rng(checks.random_seed(seed))
         return self.decode(rng.normal(size=(n, self.latent_dims)))
 
-    def fit(self, target: "Surface | Quotes", noise: float | None = None) -> Fit:
+    def fit(
+        self,
+        target: "Surface | Quotes",
+        noise: float | None = None,
+        *,
+        events: Any = None,
+        previous: Fit | None = None,
+    ) -> Fit:
         """The most probable z for a surface, a batch of surfaces, or quotes.
 
         `noise` is the standard deviation of a quoted vol of average weight, as a decimal. Without
         it, the noise is estimated from the residuals.
         """
-        return Fit(self, target, noise)
+        return Fit(self, target, noise, events, previous)
 
     def to_torch(self) -> "nn.Module":
         """A module of (z, days, log_moneyness) that gives vols, with gradients to z and to the weights.

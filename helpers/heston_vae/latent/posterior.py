@@ -1,28 +1,30 @@
-"""The posterior of the latent code given one target: its mode, and draws from it.
+"""The posterior of a fit's unknowns given one target: its mode, and draws from it.
 
-The mode minimises Σ weight × (residual / noise)² + |z|², by damped Gauss-Newton. The last term is
-the prior, which matters only when the quotes are few or noisy.
+The mode minimises Σ weight × (residual / noise)² + |x|², by damped Gauss-Newton. The last term is
+the prior, which matters only when the quotes are few or noisy. Wild quotes lose their weight.
 """
 
 import math
-from functools import cached_property
 
 import numpy as np
 
 from heston_vae.core.checks import Array
 from heston_vae.core.least_squares import Linearised, damped_step, minimise
 from heston_vae.core.target import Target
-from heston_vae.latent.decoder import Observation, Observer, SurfaceDecoder
+from heston_vae.latent.decoder import Observation
+from heston_vae.latent.unknowns import Unknowns
 
 _SCREENING_POINTS = 48  # of a target, to choose where a search starts
 # The noises and prior scales that are weighed, evenly spaced in their logs.
 _NOISES, _MOST_NOISE = 41, 0.1  # of the vol
 _PRIOR_SCALES = np.geomspace(1, 20, 21)
 _SETTLED = math.log(1.33)  # a smaller change of either is not worth another descent
-# The rest were tuned for bands that cover, and for doubts about targets from outside the article's box.
 _LEAST_NOISE = 0.2  # of the model's error: at a few points a fit does better than over a surface
-_ALLOWED_MODEL_ERRORS, _ALLOWED_NOISES, _ALLOWED_OF_VOL = 5, 2, 0.0025
-_ALLOWED_RADIUS, _ALLOWED_OUTSIDE = 1.3, 0.25  # of the longest code; of the points
+_POOR_MODEL_ERRORS, _POOR_OF_VOL = 2.5, 0.00125  # a fit that misses by more is tried again
+_WILD_MISSES, _WILD_OF_VOL = 8.0, 0.1  # a quote is wild past so many median misses, and this far
+_ALWAYS_WILD = 0.4  # in log vol, unless the fit is still that far from most quotes
+_WING = 2.5  # standard deviations
+_NOISE_STD = 1.2  # of its log, where a prior expects one
 
 
 def _deviance(jacobian: Array, data: Array, noises: Array, prior_scales: Array) -> Array:
@@ -35,85 +37,106 @@ def _deviance(jacobian: Array, data: Array, noises: Array, prior_scales: Array) 
     return (data @ data - explained) / noises**2 + volume + 2 * points * np.log(noises)
 
 
+def trust(target: Target, vols: Array, by_smile: bool = False) -> Array:
+    """From 1 for a quote that `vols` explain, to 0 for a wild one.
+
+    `by_smile` forgives a miss that a whole smile shares, as it does after an event.
+    """
+    misses = np.log(np.maximum(vols, 1e-9) / target.vol)
+    if by_smile:
+        order = np.lexsort((misses, target.days))
+        _, first, counts = np.unique(target.days[order], return_index=True, return_counts=True)
+        misses[order] -= np.repeat(misses[order][first + counts // 2] * (counts > 2), counts)
+    sizes = np.abs(misses)
+    median = np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]
+    in_the_wings = 1 + np.minimum(
+        (target.distance / _WING) ** 2, 1.5
+    )  # models are further off there
+    usual = min(_WILD_MISSES * median, max(_ALWAYS_WILD, 3 * median))
+    wild = np.maximum(usual, _WILD_OF_VOL * in_the_wings)
+    beyond_spread = np.maximum(sizes - target.uncertainty / target.vol, 0)
+    return 1 - (2 * beyond_spread / wild - 1).clip(0, 1) ** 2 * 0.999999
+
+
 class Posterior:
-    """`z` is the mode; `vols` are its vols at the target's points, NaN outside the model's range."""
+    """`x` is the mode, `z` its code, and `vols` its vols at the target, all of which must be covered."""
 
     def __init__(
         self,
-        model: SurfaceDecoder,
+        unknowns: Unknowns,
         target: Target,
         noise: float | None = None,
         guess: Array | None = None,
     ) -> None:
-        self.model, self.target, self.stated_noise = model, target, noise
-        covered = model.covers(target)
-        self.outside = target.known & ~covered
-        used = target.known & covered & (target.weight > 0)
-        if not used.any():
-            raise ValueError(f"the target must have a point in the range of {model}, got none")
-        self.used = target if used.all() else target.select(used)
-        self.level = self.used.level
-        self.model_error = max(model.error, 1e-6) * self.level
-        self._root_weight = np.sqrt(self.used.weight)
-
+        self.unknowns, self.model, self.target = unknowns, unknowns.model, target
+        self.stated_noise, self.level = noise, target.level
+        self.model_error = max(self.model.error, 1e-6) * self.level
+        self._observe = unknowns.observer(target)
         mode = self._mode(
             self._nearest_start() if guess is None or np.isnan(guess).any() else guess
         )
-        self.z, self.misfit = mode.x, self._misfit(mode.state)
-        self.vols = np.full(len(used), np.nan)
-        self.vols[used] = mode.state.vols
-        if (rest := covered & ~used).any():
-            self.vols[rest] = model.decode(self.z).at(target.days[rest], target.log_moneyness[rest])
+        self.x, self.z, self.seen = mode.x, unknowns.code(mode.x), mode.state
+        self.vols, self.misfit = mode.state.vols, self._misfit(mode.state)
 
     def _mode(self, start: Array) -> Linearised:
         """Search from `start`, and from elsewhere if that may have ended in a local minimum."""
-        observe, origin = self.model.observer(self.used), np.zeros_like(start)
-        best = self._search(observe, start)
+        origin = np.zeros(self.unknowns.size)
+        best = self._search(np.append(start, origin[len(start) :]))
         if self.model.kinked:
-            ends = [self._descend(observe, z, observe(z)) for z in (origin, self._nearest_start())]
+            ends = [self._descend(x, self._observe(x)) for x in (origin, self._nearest_start())]
             return min(best, *ends, key=lambda end: end.cost)
-        if self._misfit(best.state) > self._allowed_misfit / 2:
-            other = self._descend(observe, origin, observe(origin))
+        quoted = np.sqrt(np.mean(self._root_weight**2 * self.target.uncertainty**2))
+        poor = _POOR_MODEL_ERRORS * self.model_error, _POOR_OF_VOL * self.level
+        if self._misfit(best.state) > max(*poor, self.stated_noise or quoted):
+            other = self._descend(origin, self._observe(origin))
             if other.cost < 0.9 * best.cost:
-                return self._search(observe, other.x)
+                return self._search(other.x)
         return best
 
-    def _search(self, observe: Observer, z: Array) -> Linearised:
-        """Descend from z, and again whenever the likely noise or prior's scale has changed much."""
-        seen = observe(z)
+    def _search(self, x: Array) -> Linearised:
+        """Descend from x, and again while the wild quotes, likely noise or prior's scale change much."""
+        seen, trusted = self._observe(x), np.ones(1)
         self.noise, self.prior_scale = math.inf, 1.0
-        for _ in range(5):
-            noise, prior_scale = self._likely_scales(z, seen)
+        for _ in range(6):
+            before, trusted = trusted, trust(self.target, seen.vols, bool(self.unknowns.timing))
+            self._root_weight = np.sqrt(self.target.weight * trusted)
+            noise, prior_scale = self._likely_scales(x, seen)
             changes = self.noise / noise, self.prior_scale / prior_scale
-            if all(abs(math.log(change)) < _SETTLED for change in changes):
+            is_settled = all(abs(math.log(change)) < _SETTLED for change in changes)
+            if is_settled and np.abs(trusted - before).max() < 0.5:
                 break
             self.noise, self.prior_scale = noise, prior_scale
-            best = self._descend(observe, z, seen)
-            z, seen = best.x, best.state
+            best = self._descend(x, seen)
+            x, seen = best.x, best.state
         return best
 
     def _misfit(self, seen: Observation) -> float:
-        return math.sqrt(np.average((seen.vols - self.used.vol) ** 2, weights=self.used.weight))
-
-    @cached_property
-    def _allowed_misfit(self) -> float:
-        quoted = float(np.sqrt(np.mean(self.used.weight * self.used.uncertainty**2)))
-        return max(
-            _ALLOWED_MODEL_ERRORS * self.model_error,
-            _ALLOWED_OF_VOL * self.level,
-            _ALLOWED_NOISES * (self.stated_noise or quoted),
-        )
+        misses = (seen.vols - self.target.vol) * self._root_weight
+        return math.sqrt(misses @ misses / (self._root_weight @ self._root_weight))
 
     def _nearest_start(self) -> Array:
+        if self.unknowns.prior:
+            return np.zeros(self.model.latent_dims)
         codes, surfaces = self.model.starting_points
-        few = self.used.select(slice(None, None, 1 + len(self.used.vol) // _SCREENING_POINTS))
-        misses = (surfaces.at(few.days, few.log_moneyness) - few.vol) ** 2 @ few.weight
-        return codes[np.nanargmin(misses)]
+        few = self.target.select(slice(None, None, 1 + len(self.target.vol) // _SCREENING_POINTS))
+        misses = np.abs(surfaces.at(few.days, few.log_moneyness) - few.vol)
+        return codes[np.nanargmin(np.minimum(misses, _WILD_OF_VOL * 2 * self.level) @ few.weight)]
 
-    def _likely_scales(self, z: Array, seen: Observation) -> tuple[float, float]:
+    @property
+    def _crowding(self) -> float:
+        """Errors of neighbouring quotes go together, so a dense chain says less than its size suggests."""
+        counts_as = self.model.independent_quotes if self.stated_noise is None else math.inf
+        return math.sqrt(max(len(self.target.vol) / counts_as, 1.0))
+
+    @property
+    def own_noise(self) -> float:
+        """Of one quote, without that allowance."""
+        return self.noise / self._crowding
+
+    def _likely_scales(self, x: Array, seen: Observation) -> tuple[float, float]:
         """The noise and the prior's scale, averaged in logs by the linearised model's evidence.
 
-        The prior's scale is 1, unless the model can extrapolate.
+        The prior's scale is 1, unless the model can extrapolate or the prior is a narrow one.
         """
         least = _LEAST_NOISE * self.model_error
         if self.stated_noise is None:
@@ -122,72 +145,64 @@ class Posterior:
             )
         else:
             noises = np.full(1, math.hypot(self.stated_noise, least))
-        scales = _PRIOR_SCALES[:, None] if self.model.extrapolates else np.ones((1, 1))
+        prior = self.unknowns.prior
+        may_widen = prior.may_widen if prior else self.model.extrapolates
+        scales = _PRIOR_SCALES[:, None] if may_widen else np.ones((1, 1))
         jacobian = seen.jacobian * self._root_weight[:, None]
-        data = jacobian @ z - seen.residuals * self._root_weight
-        deviance = _deviance(jacobian, data, noises, scales) + 2 * np.log(
-            scales
-        )  # wide is unlikely
+        data = jacobian @ x - seen.residuals * self._root_weight
+        deviance = _deviance(jacobian, data, noises, scales)
+        deviance += 2 * np.log(scales)  # wide is unlikely
+        if prior and prior.noise:
+            deviance += (np.log(noises / prior.noise) / _NOISE_STD) ** 2
         odds = np.exp((deviance.min() - deviance) / 2)
         noise, prior_scale = (
-            math.exp(np.sum(odds * np.log(x)) / odds.sum()) for x in (noises, scales)
+            math.exp(np.sum(odds * np.log(values)) / odds.sum()) for values in (noises, scales)
         )
-        # Errors of neighbouring quotes go together, so a dense chain says less than its size suggests.
-        crowding = len(data) / self.model.independent_quotes if self.stated_noise is None else 1.0
-        return noise * math.sqrt(max(crowding, 1.0)), prior_scale
+        return noise * self._crowding, prior_scale
 
     def _descend(
-        self,
-        observe: Observer,
-        z: Array,
-        seen: Observation,
-        shift: Array | float = 0.0,
-        centre: Array | float = 0.0,
+        self, x: Array, seen: Observation, shift: Array | float = 0.0, centre: Array | float = 0.0
     ) -> Linearised:
-        """Minimise |residuals / noise + shift|² + |z / prior_scale - centre|², times spread²."""
+        """Minimise |residuals / noise + shift|² + |x / prior_scale - centre|², times prior_scale²."""
         scale = self._root_weight * (self.prior_scale / self.noise)
 
-        def linearise(z: Array, seen: Observation | None = None) -> Linearised:
-            seen = seen or observe(z)
+        def linearise(x: Array, seen: Observation | None = None) -> Linearised:
+            seen = seen or self._observe(x)
             residuals = seen.residuals * scale + self.prior_scale * shift
-            offset = z - self.prior_scale * centre
+            offset = x - self.prior_scale * centre
             jacobian = seen.jacobian * scale[:, None]
-            hessian = jacobian.T @ jacobian + np.eye(len(z))
+            hessian = jacobian.T @ jacobian + np.eye(len(x))
             gradient = residuals @ jacobian + offset
 
             def propose(damping: float) -> tuple[Array, float]:
                 step, expected = damped_step(hessian, gradient, damping * stiffness)
-                return z + step, expected
+                return x + step, expected
 
-            return Linearised(z, float(residuals @ residuals + offset @ offset), propose, seen)
+            return Linearised(x, float(residuals @ residuals + offset @ offset), propose, seen)
 
-        start = linearise(z, seen)
+        start = linearise(x, seen)
         stiffness = start.cost + 1.0  # at damping 1, a step of length 1 costs all there is to gain
+        # A draw's noise is most of its cost, so a share of that cost would stop it before it moved.
+        relative = 1e-4 if np.isscalar(shift) else 0.0
         return minimise(
-            linearise, start, damping=0.03, relative=1e-4, absolute=1e-3, evaluations=60
+            linearise, start, damping=0.03, relative=relative, absolute=1e-3, evaluations=60
         )
 
+    def code_covariance(self) -> Array:
+        """Of z, for the decoder as it is linearised at the mode."""
+        jacobian, latents = (
+            self.seen.jacobian * (self._root_weight / self.noise)[:, None],
+            len(self.z),
+        )
+        precision = jacobian.T @ jacobian + np.eye(len(self.x)) / self.prior_scale**2
+        covariance, prior = np.linalg.inv(precision)[:latents, :latents], self.unknowns.prior
+        return prior.root @ covariance @ prior.root.T if prior else covariance
+
     def draw(self, n: int, rng: np.random.Generator) -> Array:
-        """n codes, each the mode for jittered quotes and a jittered prior.
+        """n values of x, each the mode for jittered quotes and a jittered prior.
 
         That is an exact posterior draw for a linear decoder, and it follows a curved one.
         """
-        observe = self.model.observer(self.used)
-        seen, points = observe(self.z), len(self.used.vol)
-        jitters = ((rng.normal(size=points), rng.normal(size=len(self.z))) for _ in range(n))
-        return np.array([self._descend(observe, self.z, seen, *jitter).x for jitter in jitters])
-
-    @property
-    def doubt(self) -> str:
-        """Why the target is not something that the model knows; "" if it is."""
-        allowed = self._allowed_misfit
-        radius, longest = float(np.linalg.norm(self.z)), self.model.longest_code
-        if self.misfit > allowed:
-            return f"the error, {self.misfit * 1e4:.1f} bp, is over the {allowed * 1e4:.1f} bp expected"
-        if radius > _ALLOWED_RADIUS * longest:
-            return f"|z| is {radius:.1f}, and the prior's draws stay under {longest:.1f}"
-        if self.outside.sum() > _ALLOWED_OUTSIDE * self.target.known.sum():
-            return (
-                f"{self.outside.sum()} of the points are beyond the model's maturities or strikes"
-            )
-        return ""
+        sizes = len(self.target.vol), len(self.x)
+        jitters = ([rng.normal(size=size) for size in sizes] for _ in range(n))
+        return np.array([self._descend(self.x, self.seen, *jitter).x for jitter in jitters])

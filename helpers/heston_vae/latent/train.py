@@ -60,7 +60,7 @@ def train(
     data: a `Box` of Heston parameters, a batch of surfaces (noise and holes allowed), or a list of
         `Quotes`, one per day.
     architecture: what the decoder's outputs stand for: "arbitrage-free" (the default) or "article".
-    latent_dims: by default 4; the number of free parameters for a box; 12 for quotes.
+    latent_dims: by default 4; the number of free parameters for a box; 20 for quotes.
     beta: the weight of the KL term. More gives smoother codes and looser fits; 0 is a plain autoencoder.
     steps: optimiser steps, if not the architecture's own number.
     grid: where the model shows its surfaces; by default the data's, or the article's for a box.
@@ -148,7 +148,7 @@ def _check_start(
 def _usual_latents(data: object) -> int:
     if isinstance(data, Box):
         return len(data.free)
-    return 12 if isinstance(data, list | tuple) and data and isinstance(data[0], Quotes) else 4
+    return 20 if isinstance(data, list | tuple) and data and isinstance(data[0], Quotes) else 4
 
 
 def _priced(box: Box, grid: Grid, seed: int) -> Surface:

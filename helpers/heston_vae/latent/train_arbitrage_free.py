@@ -21,7 +21,9 @@ from heston_vae.latent.coefficient_data import ProjectedTargets, Quadratics
 from heston_vae.latent.components import whitening
 from heston_vae.latent.dense import affine
 from heston_vae.latent.model import Model
+from heston_vae.latent.neighbours import examples_of
 from heston_vae.latent.posterior import Posterior
+from heston_vae.latent.unknowns import Unknowns
 from heston_vae.vae.loop import TrainingConfig, TrainingData
 from heston_vae.vae.network import skip_network
 
@@ -117,7 +119,7 @@ class _Training:
         def squared(n: int) -> float:
             target = self.projected.targets[n]
             half = np.random.default_rng(n).permutation(len(target.vol))[::2]
-            fit = Posterior(model, target.select(np.sort(half)), guess=guesses[n])
+            fit = Posterior(Unknowns(model), target.select(np.sort(half)), guess=guesses[n])
             return self.projected.error(n, model.coefficients(fit.z)) / fit.prior_scale**2
 
         # A mean would hang on the one worst day.
@@ -188,7 +190,9 @@ def train_arbitrage_free(
         checks.within(
             "the data's days, to go on from start,", _maturities(targets), 0, maturities[-1]
         )
-        references = list(each(lambda one: start.coefficients(Posterior(start, one).z), targets))
+        references = list(
+            each(lambda one: start.coefficients(Posterior(Unknowns(start), one).z), targets)
+        )
     else:
         maturities, references = _maturities(targets), None
         linear = mask is None and count < DAYS_FOR_HIDDEN_LAYERS and not config.network
@@ -206,4 +210,7 @@ def train_arbitrage_free(
     model.settings["held_out"] = 2 * held
     if isinstance(start, ArbitrageFreeModel):
         model.reach = start.reach
-    return with_named_axes(model, rng)
+    with_named_axes(model, rng)
+    if linear and not checkpoint.interrupted:
+        model.examples = examples_of(model, targets)
+    return model

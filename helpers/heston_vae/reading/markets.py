@@ -4,11 +4,11 @@ import datetime
 import re
 from typing import NamedTuple
 
-from heston_vae.core.clock import NEW_YORK, US_CLOSE, is_us_trading_day
+from heston_vae.core.calendar import holidays
+from heston_vae.core.clock import NEW_YORK, US_CLOSE, US_OPEN
 from heston_vae.reading import cells, dates
 from heston_vae.reading.arguments import Reading, ask
 
-US_OPEN = 9.5
 OVERNIGHT_OPENS = 20.25  # Cboe's session for index options
 # These settle at the open. Their weekly roots settle at the close, except the VIX's.
 MORNING_ROOTS = ("SPX", "NDX", "RUT", "DJX", "VIX", "VIXW")
@@ -104,7 +104,8 @@ class Market(NamedTuple):
     def trades_on(self, date: datetime.date) -> bool:
         if self.opens is None:
             return True
-        return date.weekday() < 5 and (not (self.name and self.is_us) or is_us_trading_day(date))
+        is_holiday = self.name and self.is_us and date in holidays(self.zone, date.year).tolist()
+        return date.weekday() < 5 and not is_holiday
 
     def trading_day_before(self, date: datetime.date) -> datetime.date:
         date -= datetime.timedelta(days=1)

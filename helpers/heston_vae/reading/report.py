@@ -13,7 +13,7 @@ from heston_vae.core.grid import DAYS_PER_YEAR
 from heston_vae.core.quotes import Quotes
 from heston_vae.reading.arguments import Reading, counted
 from heston_vae.reading.dates import EPOCH, as_date
-from heston_vae.reading.markets import Market, is_pair
+from heston_vae.reading.markets import CRYPTO, FX, Market, is_pair
 from heston_vae.reading.rows import Rows, first_known, ranks, typical
 
 
@@ -43,7 +43,16 @@ def _clock(rows: Rows, market: Market) -> Clock | None:
         for n in expiries
         for name in ("written_expiry", "expiry_day")
     }
-    return Clock(pd.Timestamp(seconds, unit="s"), market.zone, market.settles, quoted)
+    return Clock(
+        pd.Timestamp(seconds, unit="s"),
+        market.zone,
+        market.settles,
+        quoted,
+        session=None if market.opens is None else (market.opens, market.close),
+        has_weekends=market.name != CRYPTO.name,
+        has_holidays=market.name != FX.name,
+        is_guess=not market.name,
+    )
 
 
 def _lacking(quotes: Quotes, market: Market) -> str:

@@ -35,9 +35,20 @@ class Drawing:
         for layer in self.layers:
             ax.add_collection(layer, autolim=False)
 
-    def show(self, surface: Surface) -> None:
-        curves = self.view.curves(surface)
+    def show(self, surface: Surface, within_quotes: bool = False) -> None:
+        curves = self.view.within_quotes(surface) if within_quotes else self.view.curves(surface)
         drawn = self.camera.wireframe(curves) if self.camera else (curves,)
         for layer, lines in zip(self.layers, drawn, strict=True):
             layer.set_segments(_segments(lines))
         self.layers[0].set_color(style.curve_colours(self.scale, curves.days))
+
+    def mark_extrapolated(self, ax: Axes, surface: Surface) -> None:
+        """What is drawn becomes a pale backdrop to the part that quotes span."""
+        for layer in self.layers:
+            lines, colours = [path.vertices for path in layer.get_paths()], layer.get_color()
+            pale = LineCollection(
+                lines, colors=colours, linewidths=0.8, alpha=0.35, linestyles="--"
+            )
+            ax.add_collection(pale, autolim=False)
+        self.show(surface, within_quotes=True)
+        ax.set_title("dashed: extrapolated", loc="right", size="small", color=style.GREY)

@@ -20,6 +20,7 @@ from heston_vae.core import checks
 from heston_vae.core.checks import Array
 from heston_vae.core.params import Heston
 from heston_vae.core.storage import PathLike
+from heston_vae.core.surface import Surface
 from heston_vae.latent.fit import Fit
 from heston_vae.latent.model import Model
 from heston_vae.latent.walks import morph, typical_walk
@@ -63,9 +64,12 @@ def _button(label: str, action: Callable[[], None]) -> widgets.Button:
 class Explorer(widgets.VBox):
     """The widget that `explore` returns. `z` (settable) and `surface` are what it shows now."""
 
-    def __init__(self, model: Model, start: Array, folder: Path) -> None:
+    def __init__(
+        self, model: Model, start: Array, folder: Path, decode: Callable[[Array], Surface]
+    ) -> None:
         super().__init__()
         self.model, self.start, self.folder = model, start, folder
+        self._decode = decode
         self.pins: list[Array] = []
         self._rng = np.random.default_rng(0)
         self._moving_together, self._next_readout = False, 0.0
@@ -157,7 +161,7 @@ class Explorer(widgets.VBox):
     def _redraw(self) -> None:
         if self._moving_together:
             return
-        self.surface = self.model.decode(self.z)
+        self.surface = self._decode(self.z)
         self.plot.show(self.surface)
         if (
             time.monotonic() > self._next_readout
@@ -268,4 +272,5 @@ def explore(
     )
     if z.ndim > 1:
         raise ValueError(f"start must be one fit or code, got a batch of shape {z.shape[:-1]}")
-    return Explorer(model, z, Path(folder).expanduser())
+    decode = start.decode if isinstance(start, Fit) else model.decode
+    return Explorer(model, z, Path(folder).expanduser(), decode)

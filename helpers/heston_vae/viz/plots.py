@@ -39,11 +39,16 @@ def plot_surface(
     target: Surface | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """One of the views of `export_gif`. On the 2-D views, `target` is overlaid as dots."""
+    """One of the views of `export_gif`. On the 2-D views, `target` is overlaid as dots.
+
+    A fitted surface is dashed where it is extrapolated.
+    """
     ax, shown = _axes(ax), View(view, quantity)
     limits = shown.limits([surface] if target is None else [surface, target])
     drawing = Drawing(ax, shown, surface.grid, limits)
     drawing.show(surface)
+    if surface.coverage:
+        drawing.mark_extrapolated(ax, surface)
     if target is not None and not drawing.camera:
         dots = shown.curves(target)
         ax.scatter(dots.x, dots.y, s=4, color=style.INK, linewidths=0, zorder=4, label="target")

@@ -59,6 +59,12 @@ class View:
         values = self._shown(surface.vols, grid.years[:, None])
         return Curves(np.broadcast_to(grid.log_moneyness, grid.shape), values, grid.days)
 
+    def within_quotes(self, surface: Surface) -> Curves:
+        """The curves, with gaps where a fitted surface is extrapolated."""
+        x, y, days = self.curves(surface)
+        points = (x, 0.0) if self.kind == "term_structure" else (days[:, None], x)
+        return Curves(x, np.where(surface.extrapolated(*points), np.nan, y), days)
+
     def _shown(self, vols: Array, years: Array) -> Array:
         return 100 * vols if self.quantity == "vol" else vols**2 * years
 
