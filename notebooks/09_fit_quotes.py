@@ -21,6 +21,7 @@ OUTPUTS = "outputs"  # in the folder where the command was started
 SEED = 0
 DEVICE = "auto"  # or "cpu", "cuda"
 MODEL = "market"  # or "heston", "arbitrage-free" (notebook 5), or a path
+EVENTS = None  # dates of earnings or announcements: ["2026-04-29"]
 QUOTES = None  # a path; the parameters below are for what that file lacks
 DATE = None  # "2026-01-30", or "2026-01-30 11:00"
 EXPIRY = None
@@ -81,14 +82,14 @@ carry
 # %% [markdown]
 # ## Three fits
 #
-# The market model has 16 latents, and learnt from synthetic surfaces with two variance factors and
-# jumps. Its **latent fit** is the most probable surface of that kind. **Refining** then frees the
+# The market model has 24 latents, and learnt from synthetic surfaces. Its **latent fit** is the most
+# probable surface of that kind, on a clock that skips weekends and jumps at events. **Refining** frees the
 # surface to go through bid and ask, as smoothly as it can and still without arbitrage. Plain
 # **Heston** is the yardstick.
 
 # %%
 model = study.model(MODEL)
-fit = model.fit(quotes)
+fit = model.fit(quotes, events=EVENTS)
 refined = fit.refine()
 heston = hv.calibrate(quotes)
 fits = {"Heston": heston, "latent fit": fit, "refined": refined}
@@ -104,7 +105,12 @@ if {"bid_vol", "ask_vol"} <= set(table):
 print(fit)
 
 assert hv.check_arbitrage(refined.surface)
-if MODEL == "market" and not QUOTES and all(value is None for value in given.values()):
+if (
+    MODEL == "market"
+    and not QUOTES
+    and not EVENTS
+    and all(value is None for value in given.values())
+):
     assert fit.in_range and fit.rmse < heston.rmse / 2
     assert results.loc["refined", "inside bid and ask (%)"] > 90
 results.round(1)
@@ -113,6 +119,30 @@ results.round(1)
 figure = hv.plot_fit(fit, {"Heston": heston.vols, "refined": refined.vols})
 figure.savefig(study.path("quotes_fit.png"))
 plt.show()
+
+# %% [markdown]
+# ## The term structure, and how sure it is
+#
+# Weekends make the saw teeth, and an event a step. The band closes at each quoted expiry, and opens
+# between and beyond them. The table has each event that was given or found, with its implied move.
+
+# %%
+first, last = table["days"].min(), table["days"].max()
+span = np.geomspace(first / 2, min(3 * last, 36_500), 400)
+at_the_money = 100 * refined.surface.at(span, 0.0)
+low, high = refined.bands(0.9, at=(span, 0.0))
+beyond = refined.surface.extrapolated(span, 0.0)
+expiries = table["days"].unique()
+
+_, ax = plt.subplots(figsize=(10, 3.4))
+ax.plot(span, np.where(beyond, np.nan, at_the_money), label="refined")
+ax.plot(span, np.where(beyond, at_the_money, np.nan), "--", color="C0", label="extrapolated")
+ax.fill_between(span, 100 * low, 100 * high, alpha=0.2, label="90% band")
+ax.plot(expiries, 100 * refined.surface.at(expiries, 0.0), "k.", label="quoted expiries")
+ax.set(xscale="log", xlabel="days to expiry", ylabel="at-the-money vol (%)")
+ax.legend()
+plt.show()
+refined.events
 
 # %% [markdown]
 # ## Residuals

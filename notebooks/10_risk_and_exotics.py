@@ -55,7 +55,7 @@ book.round(2)
 # %%
 count = study.pick(quick=500, full=5000)
 codes = fit.z + 0.1 * np.random.default_rng(SEED).normal(size=(count, model.latent_dims))
-scenarios = model.decode(codes)
+scenarios = fit.decode(codes)
 forwards, discounts = quotes.forward(book["days"]), quotes.discount(book["days"])
 prices = (
     discounts

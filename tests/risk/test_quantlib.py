@@ -38,7 +38,7 @@ def test_quantlib_reprices_vanillas(either, process):
 def test_quantlib_can_use_the_local_vol(either, process):
     local, rng = process.localVolatility(), np.random.default_rng(1)
     days = np.exp(rng.uniform(np.log(0.1), np.log(1800), 4000))
-    days = days[(days < 35) | (days > 371)]  # in between, QuantLib's is averaged over each week
+    days = days[(days < 21) | (days > 371)]  # in between, QuantLib's is averaged over each week
     k = rng.uniform(-8, 6, len(days)) * 0.2 * np.sqrt(days / 365)
     theirs = [
         local.localVol(d / 365, float(s), True)
@@ -48,7 +48,7 @@ def test_quantlib_can_use_the_local_vol(either, process):
 
     expiry = ql.EuropeanExercise(ql.Settings.instance().evaluationDate + 291)
     option = ql.VanillaOption(ql.PlainVanillaPayoff(ql.Option.Put, 4500), expiry)
-    for steps, tolerance in (200, 0.01), (42, 0.06):  # the second lands on one weekday throughout
+    for steps, tolerance in (200, 0.01), (42, 0.04):  # the second lands on one weekday throughout
         scheme = ql.FdmSchemeDesc.Douglas()
         option.setPricingEngine(
             ql.FdBlackScholesVanillaEngine(process, steps, 400, 2, scheme, True)

@@ -98,11 +98,6 @@ class ArbitrageFreeSurface(Surface):
         days, k, shape = checked_points(days, log_moneyness, self.batch_shape)
         return flat(days, k).reshape(self.batch_shape + shape)[()]
 
-    def on(self, clock: BusinessTime) -> "ArbitrageFreeSurface":
-        return ArbitrageFreeSurface(
-            self.grid, self.maturities, self.coefficients, clock, self.spline
-        )
-
     def controls_at(self, maturities: Array, spline: Basis) -> Array:
         """Of a single surface, at other business days or on other knots."""
         marginals = marginals_from(self.coefficients, self.spline)

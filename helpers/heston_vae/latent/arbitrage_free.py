@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from heston_vae.arbitrage_free.evaluator import Evaluation, Evaluator
 from heston_vae.arbitrage_free.spline import GAPS
 from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
+from heston_vae.core.calendar import BusinessTime
 from heston_vae.core.checks import Array, Mask
 from heston_vae.core.target import Target
 from heston_vae.latent.decoder import Observation, Observer
@@ -46,8 +47,8 @@ class ArbitrageFreeModel(Model):
         flat = affine(self.autoencoder.decode(self.limit_radius(z, np.tanh)), self.components)
         return flat.reshape(*z.shape[:-1], len(self.maturities), GAPS)
 
-    def _decode(self, z: Array) -> ArbitrageFreeSurface:
-        return ArbitrageFreeSurface(self.grid, self.maturities, self.coefficients(z))
+    def _decode(self, z: Array, clock: BusinessTime) -> ArbitrageFreeSurface:
+        return ArbitrageFreeSurface(self.grid, self.maturities, self.coefficients(z), clock)
 
     def _torch_vols(self, outputs: "Tensor", days: ArrayLike, log_moneyness: ArrayLike) -> "Tensor":
         from heston_vae.arbitrage_free.layer import differentiable_vols

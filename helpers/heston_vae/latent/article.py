@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from heston_vae.core import checks
+from heston_vae.core.calendar import BusinessTime
 from heston_vae.core.checks import Array, Mask
 from heston_vae.core.grid import checked_days, checked_log_moneyness
 from heston_vae.core.surface import Surface, interpolate
@@ -35,7 +36,8 @@ class ArticleModel(Model):
         full[..., self.mask] = values
         return full
 
-    def _decode(self, z: Array) -> Surface:
+    def _decode(self, z: Array, clock: BusinessTime) -> Surface:
+        """Its fits have no clock."""
         total = affine(self.autoencoder.decode(z), self.components)
         variance = self._on_grid(total) / self.grid.days[:, None]
         return Surface(self.grid, np.sqrt(np.where(variance > 0, variance, np.nan)))

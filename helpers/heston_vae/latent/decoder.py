@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from heston_vae.core import checks
+from heston_vae.core.calendar import CALENDAR_TIME, BusinessTime
 from heston_vae.core.checks import Array, Mask
 from heston_vae.core.grid import Grid
 from heston_vae.core.surface import Surface
@@ -83,17 +84,25 @@ class SurfaceDecoder(ABC):
         radius = (z * z).sum(-1)[..., None].clip(free**2, None) ** 0.5
         return z * ((free + _OVERSHOOT * tanh((radius - free) / _OVERSHOOT)) / radius)
 
+    def check_fit(self, name: str, other: "SurfaceDecoder") -> None:
+        """Refuse a fit of another model, whose code would mean nothing here."""
+        if not np.array_equal(other.components, self.components):
+            raise ValueError(f"{name} must be a fit of {self}, got one of another model, {other}")
+
     def checked_codes(self, z: ArrayLike, name: str = "z") -> Array:
         z = checks.within(name, z)
         if z.shape[-1:] != (self.latent_dims,):
             raise ValueError(f"{name} must have shape (..., {self.latent_dims}), got {z.shape}")
         return z
 
-    def decode(self, z: ArrayLike) -> Surface:
-        """The surface of each code in z, shape (..., latent_dims), on the model's grid."""
+    def decode(self, z: ArrayLike, clock: BusinessTime = CALENDAR_TIME) -> Surface:
+        """The surface of each code in z, shape (..., latent_dims), on the model's grid.
+
+        `fit.decode` gives it the `clock` of a fit.
+        """
         z = self.checked_codes(z)
         checks.affordable("the surfaces", (*z.shape[:-1], self.grid.size))
-        return self._decode(z)
+        return self._decode(z, clock)
 
     def encoder_guess(self, data: object) -> Array | None:
         """The encoder's mean, NaN for a surface with holes; None if it cannot read the data."""
@@ -113,7 +122,7 @@ class SurfaceDecoder(ABC):
         """What the encoder reads, from vols on the grid."""
 
     @abstractmethod
-    def _decode(self, z: Array) -> Surface: ...
+    def _decode(self, z: Array, clock: BusinessTime) -> Surface: ...
 
     @abstractmethod
     def covers(self, target: Target) -> Mask:

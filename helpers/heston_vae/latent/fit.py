@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from heston_vae.arbitrage_free.surface import checked_points
 from heston_vae.core import checks
 from heston_vae.core.blas import one_blas_thread
-from heston_vae.core.calendar import trading_time
+from heston_vae.core.calendar import CALENDAR_TIME, trading_time
 from heston_vae.core.checks import Array
 from heston_vae.core.coverage import Coverage
 from heston_vae.core.grid import DAYS_PER_YEAR
@@ -84,10 +84,7 @@ class Fit:
 
     def _rolled(self, previous: "Fit") -> Previous:
         checks.instance("previous", previous, Fit)
-        if not np.array_equal(previous.model.components, self.model.components):
-            raise ValueError(
-                f"previous must be a fit of the same model, got one of {previous.model}"
-            )
+        self.model.check_fit("previous", previous.model)
         earlier = previous._single("previous")
         days = days_between(previous.quotes, self.quotes)
         # Refining follows the noise of rough quotes, which will not be there tomorrow.
@@ -127,8 +124,8 @@ class Fit:
 
     def decode(self, z: ArrayLike) -> Surface:
         """`model.decode` on this fit's clock: with its calendar and events."""
-        surface: Any = self.model.decode(z)
-        return surface.on(self.surface.clock) if self._solutions[0].is_timed else surface
+        clock = self.surface.clock if self._solutions[0].is_timed else CALENDAR_TIME
+        return self.model.decode(z, clock)
 
     @cached_property
     def events(self) -> "DataFrame":

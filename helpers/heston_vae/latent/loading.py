@@ -76,18 +76,16 @@ def load_model(
     with storage.read(path, "model") as (header, arrays):
         if header["version"] == 1:
             from_version_1(header, arrays)
+        header.setdefault("business_time", False)  # these two came later, and most models lack them
+        arrays.setdefault("examples", np.empty((0, 1)))
         kind = ARCHITECTURES[header["architecture"]]
         dense = {n: Dense.from_arrays(arrays, n) for n in HALVES if f"{n}.activations" in arrays}
         model = kind(
             grid=Grid(arrays["days"], arrays["log_moneyness"]),
             autoencoder=Autoencoder(arrays["input_map"], arrays["code_map"], dense),
             history=_under("history.", arrays),
-            **{name: header[name] for name in HEADER if name in header},
-            **{
-                name: arrays[name]
-                for name in kind.stored_arrays
-                if name != "examples" or name in arrays
-            },
+            **{name: header[name] for name in HEADER},
+            **{name: arrays[name] for name in kind.stored_arrays},
         )
         if "decoder" in dense:
             model.decode(np.zeros(model.latent_dims))  # arrays that do not fit together fail here

@@ -78,6 +78,9 @@ class Model(SurfaceDecoder):
 
         `noise` is the standard deviation of a quoted vol of average weight, as a decimal. Without
         it, the noise is estimated from the residuals.
+
+        For quotes, `events` are the dates of earnings or announcements, and `previous` is an earlier
+        fit of the same underlying, which becomes the prior. docs/fitting.md has the rules.
         """
         return Fit(self, target, noise, events, previous)
 

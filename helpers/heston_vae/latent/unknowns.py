@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from heston_vae.arbitrage_free.evaluator import Evaluator
-from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
+from heston_vae.core.calendar import CALENDAR_TIME
 from heston_vae.core.checks import Array
 from heston_vae.core.surface import Surface
 from heston_vae.core.target import Target
@@ -43,12 +43,8 @@ class Unknowns:
         return x[self.model.latent_dims :]
 
     def surface(self, x: Array) -> Surface:
-        if not self.timing:
-            return self.model.decode(self.code(x))
-        model: Any = self.model
-        clock = self.timing.clock(self.of_timing(x))
-        coefficients = model.coefficients(self.code(x))
-        return ArbitrageFreeSurface(model.grid, model.maturities, coefficients, clock)
+        clock = self.timing.clock(self.of_timing(x)) if self.timing else CALENDAR_TIME
+        return self.model.decode(self.code(x), clock)
 
     def observer(self, target: Target) -> Observer:
         observe = self._timed(target, self.timing) if self.timing else self._untimed(target)

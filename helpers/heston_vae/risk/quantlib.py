@@ -12,7 +12,7 @@ from heston_vae.core.surface import Surface
 from heston_vae.latent.fit import Fit
 
 _DAY_COUNT = ql.Actual365Fixed()
-_STRIKES, _DAILY = 601, 35
+_STRIKES, _DAILY = 601, 21
 _DATE_RATIO, _FAR_DATE_RATIO = 1.015, 1.06
 
 

@@ -265,6 +265,8 @@ def explore(
 ) -> Explorer:
     """Sliders for `model`, from a fit or a code `start`. Saved CSVs and GIFs go to `folder`."""
     checks.instance("model", model, Model)
+    if isinstance(start, Fit):
+        model.check_fit("start", start.model)
     z = (
         np.zeros(model.latent_dims)
         if start is None
