@@ -127,3 +127,10 @@ def test_bad_arguments_are_named(model, fresh):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_bands_open_past_the_last_maturity(model, params, grid):
+    fit, days = model.fit(hv.fourier_surface(params, grid)), np.array([500, 730, 3650])
+    truth = hv.fourier_surface(params, hv.Grid(days, [0.0])).vols[:, 0]
+    for low, high in fit.bands(at=(days, 0.0), n=20), fit.refine().bands(at=(days, 0.0)):
+        assert ((low < truth) & (truth < high)).all()

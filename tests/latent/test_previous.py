@@ -1,3 +1,4 @@
+import pickle
 from itertools import pairwise
 
 import numpy as np
@@ -76,3 +77,30 @@ def test_a_wrong_previous_is_named(market, model):
     ):
         with pytest.raises(ValueError, match="previous"):
             market.fit(target, previous=previous)
+
+
+def test_a_new_list_of_events_moves_or_cancels_the_old(market):
+    earlier, today = market.fit(later(0), events=["2026-03-11"]).refine(), later(1)
+    today = few(part(today, today.table["days"] > 30), 0)
+    for date in "2026-03-18", "2026-03-11 07:00":
+        (event,) = market.fit(today, events=[date], previous=earlier).events.itertuples()
+        assert event.date.date() == pd.Timestamp(date).date()
+        assert event.move == pytest.approx(0.08, rel=0.15)
+    assert market.fit(today, events=[], previous=earlier).events.empty
+
+
+def test_todays_date_is_past_if_it_was_this_morning_and_else_a_question(market):
+    earlier, quotes = market.fit(later(8), events=["2026-03-11"]), later(9)
+    assert market.fit(quotes, events=["2026-03-11"], previous=earlier).events.empty
+    with pytest.raises(ValueError, match="Give its hour"):
+        market.fit(part(quotes, quotes.table["days"] > 14), events=["2026-03-11"])
+    tonight = market.fit(later(8), events=["2026-03-10"]).events
+    assert tonight["move"].tolist() == pytest.approx([0.08], rel=0.1)
+
+
+def test_a_fit_can_go_to_another_process(market):
+    earlier = market.fit(later(0)).refine()
+    fit = market.fit(few(later(1), 0), previous=earlier).refine()
+    sent = pickle.loads(pickle.dumps(fit))
+    np.testing.assert_array_equal(sent.bands(), fit.bands())
+    np.testing.assert_array_equal(*(market.fit(later(2), previous=p).vols for p in (sent, fit)))

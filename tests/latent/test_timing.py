@@ -119,6 +119,9 @@ def test_bad_events_are_named(market, model):
     for target, events in [
         (quotes, ["next week"]),
         (quotes, [np.nan]),
+        (quotes, ["2026-05"]),
+        (quotes, {"2026-03-11": 0.07}),
+        (quotes, pd.Series({pd.Timestamp("2026-03-11"): 0.07})),
         (quotes, [[1, 2]]),
         (quotes, range(1, 300)),
         (hv.Quotes(quotes.table), ["2026-03-11"]),

@@ -14,6 +14,14 @@ from heston_vae.core.checks import Array
 _GROWTH = 1.06 ** np.arange(150) - 1  # of the total vol
 _FURTHEST, _LARGEST_LOG, _NEVER = 20.0, 300.0, 1e30
 _MOST_TOTAL_VOL = 12.0  # a call is then worth the forward to nine digits, and stays there
+_STD = (
+    0.1  # of a log vol, for each factor e: Heston's and real term structures miss flat by that much
+)
+
+
+def uncertainty(days: Array, last_days: Array | float) -> Array:
+    """The standard deviation of the log vol, from following this rule."""
+    return _STD * np.log(days / last_days).clip(0)
 
 
 def continued(last_days: float, earlier: Marginals) -> tuple[Array, Marginals]:

@@ -56,8 +56,8 @@ def from_departure(
 
 
 def from_samples(vols: Array, level: float, errors: Array) -> tuple[Array, Array]:
-    """Their quantiles, widened by the model's own error: a fraction of the vol, for each target."""
+    """Their quantiles, widened by the model's own error: a fraction of the vol."""
     shares = [(1 - level) / 2, 0.5, (1 + level) / 2]
     low, middle, high = np.quantile(vols, shares, axis=0, method="weibull")
-    own = _deviations(level) * (middle.T * errors.T).T
+    own = _deviations(level) * middle * errors
     return middle - np.hypot(middle - low, own), middle + np.hypot(high - middle, own)

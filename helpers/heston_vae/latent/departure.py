@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
+from heston_vae.arbitrage_free import far_end
 from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
 from heston_vae.core.checks import Array
 from heston_vae.core.least_squares import Linearised, damped_step, minimise
@@ -132,6 +133,7 @@ class Departure:
         unknowns, seen = self.posterior.unknowns, self._observer(days, k)(self.x)
         business = self.surface.clock.at(days)
         untold = _FAR_STD * np.log(days / self.bins.days.max()).clip(0)
+        untold = np.hypot(untold, far_end.uncertainty(days, self._last_days))
         if unknowns.timing and seen.growth is not None:
             x = unknowns.of_timing(self.x)
             unknown = unknowns.timing.unknown_variance(x, days, self._wildness**3)

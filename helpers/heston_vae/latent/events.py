@@ -1,6 +1,7 @@
 """Earnings and announcements: variance that arrives at once, counted as business days."""
 
 import datetime
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 MAX_EVENTS = 200
 MINUTE = 1 / 1440
+_NEAR, _MOVED = 10, 30  # days: to an expiry that shows an event, and by which one may be put off
 USUAL_SIZE = 4.0  # business days: between an index's announcement and a stock's earnings
 
 
@@ -36,48 +38,90 @@ class Event(NamedTuple):
     def after(self, days: float) -> "Event":
         """As it stands so many days later. One of unknown date may have passed by then, in part."""
         start, end = max(self.start - days, 0.0), self.end - days
-        size = self.size * (end - start) / (self.end - self.start)
+        size = self.size * max(end - start, 0) / (self.end - self.start)
         return Event(start, end, size, self.is_given, is_measured=True)
 
 
-def _given(quotes: "Quotes", event: Any) -> Event:
+def _listed(events: Any) -> list[Any]:
+    """Dates with sizes beside them are refused, or the sizes would pass for days."""
     import pandas as pd
 
-    if np.ndim(event) or isinstance(event, bool):
-        raise ValueError(
-            f"events must be a list of dates, or of days from the quotes, got {event!r:.80}"
-        )
+    has_sizes = (
+        isinstance(events, pd.Series)
+        and events.index.inferred_type != "integer"
+        and events.dtype.kind in "iuf"
+    )
+    listed = [events] if isinstance(events, str) or not np.iterable(events) else list(events)
+    is_odd = (
+        np.ndim(one)
+        or isinstance(one, bool)
+        or (isinstance(one, str) and len(one) < len("20260429"))
+        for one in listed
+    )
+    if has_sizes or isinstance(events, Mapping | pd.DataFrame) or any(is_odd):
+        allowed = "a list of whole dates, or of days from the quotes; the quotes give their sizes"
+        raise ValueError(f"events must be {allowed}. Got {events!r:.80}")
+    checks.whole("the number of events", len(listed), 0, 100 * MAX_EVENTS)
+    return listed
+
+
+def _placed(quotes: "Quotes", event: Any) -> Event:
+    """A date alone means before its open, or perhaps after its close."""
+    import pandas as pd
+
     days = float(checks.within("events", quotes.days_until(event, "events"), -MAX_DAYS, MAX_DAYS))
     is_moment = isinstance(event, str | datetime.date | np.datetime64)
     if not (quotes.clock and is_moment) or pd.Timestamp(event).time() != datetime.time():
         return Event.at(days)
     opens, closes = quotes.clock.session or (quotes.clock.settles,) * 2
     midnight = (pd.Timestamp(pd.Timestamp(event).date()) - quotes.clock.now) / pd.Timedelta(days=1)
-    morning, evening = midnight + opens / 24 - MINUTE, midnight + closes / 24 + 2 * MINUTE
-    return Event.at(morning, evening) if morning > 0 else Event.at(evening)
+    return Event.at(midnight + opens / 24 - MINUTE, midnight + closes / 24 + 2 * MINUTE)
 
 
-def given_events(quotes: "Quotes", events: Any) -> list[Event]:
-    """Those still to come, in order. A date alone means before its open, or perhaps after its close."""
-    listed = [events] if isinstance(events, str) or not np.iterable(events) else list(events)
-    checks.whole("the number of events", len(listed), 0, 100 * MAX_EVENTS)
-    found = {event.end: event for event in (_given(quotes, one) for one in listed)}
-    coming = [found[days] for days in sorted(found) if days > 0]
-    checks.whole("the number of events to come", len(coming), 0, MAX_EVENTS)
-    return coming
+def _todays(event: Event, evening: float, known: list[Event], quotes: "Quotes") -> Event:
+    """Today's date may mean this morning, which is past. An earlier fit or a near expiry can tell."""
+    if any(abs(old.end - event.end) < MINUTE for old in known):
+        return event
+    is_known = any(abs(old.end - evening) < MINUTE for old in known)
+    if not is_known and quotes.table["days"].min() > _NEAR:
+        raise ValueError(
+            f"events has today's date, and no quote expires within {_NEAR} days to show whether it is "
+            f"still to come. Give its hour, as in '{quotes.date} 16:30'"
+        )
+    return Event.at(evening)
 
 
-def merged(known: list[Event], given: list[Event]) -> list[Event]:
-    """An event that is given again, or now has its date, keeps the size that was measured."""
-    known, events = list(known), []
-    for event in given:
-        times = event.end, event.evening or event.end
-        same = [old for old in known if any(old.start <= t <= old.end + MINUTE / 2 for t in times)]
-        if same:
-            known.remove(old := same[0])
-            event = old if old.is_given else event._replace(size=old.size, is_measured=True)
-        events.append(event)
-    return sorted(known + events, key=lambda event: event.end)
+def coming_events(quotes: "Quotes", events: Any, known: list[Event]) -> list[Event]:
+    """`known` are an earlier fit's. A list of `events` replaces those of them that were given.
+
+    One that is given again, moved, or now has its date keeps the size that was measured.
+    """
+    coming = [old for old in known if old.end > 0]
+    if events is None:
+        return coming
+    placed = {one.end: one for one in (_placed(quotes, event) for event in _listed(events))}
+    given = [
+        _todays(one, one.evening, known, quotes)
+        if one.evening and one.end <= 0 < one.evening
+        else one
+        for one in placed.values()
+    ]
+    given = [one for one in given if one.end > 0]
+    checks.whole("the number of events to come", len(given), 0, MAX_EVENTS)
+
+    pairs = [(_apart(one, old), n, old) for n, one in enumerate(given) for old in coming]
+    for apart, n, old in sorted(pairs, key=lambda pair: pair[0]):
+        if apart <= _MOVED * old.is_given and old in coming and not given[n].is_measured:
+            coming.remove(old)
+            is_same = old.is_given and apart == 0
+            given[n] = old if is_same else given[n]._replace(size=old.size, is_measured=True)
+    return sorted(given + [old for old in coming if not old.is_given], key=lambda one: one.end)
+
+
+def _apart(event: Event, old: Event) -> float:
+    """The days from either time that it may mean to the window of the old one."""
+    times = event.end, event.evening or event.end
+    return min(max(old.start - time, time - old.end - MINUTE / 2, 0) for time in times)
 
 
 def event_table(

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from heston_vae.arbitrage_free.surface import checked_points
+from heston_vae.arbitrage_free import far_end
+from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface, checked_points
 from heston_vae.core import checks
 from heston_vae.core.blas import one_blas_thread
 from heston_vae.core.calendar import CALENDAR_TIME, trading_time
 from heston_vae.core.checks import Array
 from heston_vae.core.coverage import Coverage
-from heston_vae.core.grid import DAYS_PER_YEAR
+from heston_vae.core.grid import DAYS_PER_YEAR, checked_days
 from heston_vae.core.implied import is_american
 from heston_vae.core.jit import each
 from heston_vae.core.progress import track
@@ -223,10 +224,16 @@ class Fit:
             return low.reshape(shape)[()], high.reshape(shape)[()]
 
         surfaces = self.sample(n, seed)
+        vols = surfaces.vols if at is None else surfaces.at(*at)
         # Far from the training data, the model's error grows as the prior's scale does.
         scales = [one.posterior.prior_scale for one in self._solutions]
-        errors = self.model.error * np.reshape(scales, self._batch_shape)
-        return bands.from_samples(surfaces.vols if at is None else surfaces.at(*at), level, errors)
+        point_axes = vols.ndim - 1 - len(self._batch_shape)
+        errors = self.model.error * np.reshape(scales, self._batch_shape + (1,) * point_axes)
+        if at is not None and isinstance(surfaces, ArbitrageFreeSurface):
+            errors = np.hypot(
+                errors, far_end.uncertainty(checked_days(at[0]), surfaces.maturities[-1])
+            )
+        return bands.from_samples(vols, level, errors)
 
     def refine(self) -> "Fit":
         """A new fit, freed from the decoder to go through bid and ask; or through the mids.

@@ -5,13 +5,14 @@ the prior, which matters only when the quotes are few or noisy. Wild quotes lose
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from heston_vae.core.checks import Array
 from heston_vae.core.least_squares import Linearised, damped_step, minimise
 from heston_vae.core.target import Target
-from heston_vae.latent.decoder import Observation
+from heston_vae.latent.decoder import Observation, Observer
 from heston_vae.latent.unknowns import Unknowns
 
 _SCREENING_POINTS = 48  # of a target, to choose where a search starts
@@ -71,12 +72,19 @@ class Posterior:
         self.unknowns, self.model, self.target = unknowns, unknowns.model, target
         self.stated_noise, self.level = noise, target.level
         self.model_error = max(self.model.error, 1e-6) * self.level
-        self._observe = unknowns.observer(target)
         mode = self._mode(
             self._nearest_start() if guess is None or np.isnan(guess).any() else guess
         )
         self.x, self.z, self.seen = mode.x, unknowns.code(mode.x), mode.state
         self.vols, self.misfit = mode.state.vols, self._misfit(mode.state)
+
+    @cached_property
+    def _observe(self) -> Observer:
+        return self.unknowns.observer(self.target)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without that closure, so that a fit can go to another process."""
+        return {name: value for name, value in vars(self).items() if name != "_observe"}
 
     def _mode(self, start: Array) -> Linearised:
         """Search from `start`, and from elsewhere if that may have ended in a local minimum."""

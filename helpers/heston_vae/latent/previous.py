@@ -39,6 +39,11 @@ def days_between(earlier: "Quotes", later: "Quotes") -> float:
     if earlier.time is None or later.time is None:
         trading = trading_time(earlier.clock)
         return float(trading.inverse().at(np.array(_A_DAY - 1e-9))) if earlier.clock else 1.0
+    if earlier.clock and later.clock and earlier.clock.zone != later.clock.zone:
+        raise ValueError(
+            f"previous is on the clock of {earlier.clock.zone}, and the quotes on {later.clock.zone}. "
+            "Read both with one underlying=, or give hv.Quotes the .clock of quotes that were read"
+        )
     if later.time < earlier.time:
         raise ValueError(
             f"previous must be no later than the quotes of {later.time}, got a fit of {earlier.time}"
@@ -89,7 +94,7 @@ def _log_ratios(surface: ArbitrageFreeSurface, maturities: Array, spline: Basis)
 class Previous(NamedTuple):
     prior: Prior
     clock: BusinessTime  # from today, without the events
-    events: list[Event]
+    events: list[Event]  # with those that have passed since
     maturities: Array
     spline: Basis
     detail: Array  # by what factor the departure stretched each part of each marginal
@@ -114,7 +119,7 @@ class Previous(NamedTuple):
         return cls(
             _prior(posterior, unknowns.code(departure.x), elapsed),
             _renewed(clock.after(days), days, trading) if unknowns.model.business_time else clock,
-            [event.after(days) for event in events if event.end > days],
+            [event.after(days) for event in events],
             *rows,
             (_log_ratios(surface, *rows) / _log_ratios(latent, *rows)) ** kept,
             elapsed,

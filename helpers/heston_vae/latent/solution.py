@@ -13,7 +13,7 @@ from heston_vae.core.target import Target, as_targets
 from heston_vae.latent import earnings, refinement
 from heston_vae.latent.decoder import SurfaceDecoder
 from heston_vae.latent.departure import Departure, wildness
-from heston_vae.latent.events import Event, given_events, merged
+from heston_vae.latent.events import Event, coming_events
 from heston_vae.latent.neighbours import local_prior
 from heston_vae.latent.posterior import Posterior
 from heston_vae.latent.previous import Previous
@@ -38,11 +38,11 @@ def _is_used(model: SurfaceDecoder, target: Target) -> Mask:
 def timing_for(
     model: SurfaceDecoder, quotes: "Quotes", dates: Any, previous: Previous | None
 ) -> Timing | None:
-    events = [] if dates is None else given_events(quotes, dates)
+    events = coming_events(quotes, dates, previous.events if previous else [])
     target = as_targets(quotes)[0][0]
     knots = knots_for(target.days[_is_used(model, target) & model.business_time])
     if previous:
-        return Timing(previous.clock, knots, merged(previous.events, events), weekend=None)
+        return Timing(previous.clock, knots, events, weekend=None)
     if model.business_time:
         is_guess = bool(quotes.clock and quotes.clock.is_guess)
         return Timing(trading_time(quotes.clock), knots, events, weekend=WEEKENDS[is_guess])
@@ -88,7 +88,9 @@ class Solution:
         self.outside = target.known & ~covered
         is_used = _is_used(model, target)
         if not is_used.any():
-            raise ValueError(f"the target must have a point in the range of {model}, got none")
+            raise ValueError(
+                f"the target must have a point in range, by maturity and strike, of {model}, got none"
+            )
         used = target if is_used.all() else target.select(is_used)
         if is_quotes:
             used = _weighted_by_spread(used, model.error)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
     from heston_vae.core.quotes import Quotes
 
+_HEADROOM = 1.3
+
 
 def _axes(ax: Axes | None) -> Axes:
     if ax is not None:
@@ -45,10 +47,21 @@ def plot_surface(
     """
     ax, shown = _axes(ax), View(view, quantity)
     limits = shown.limits([surface] if target is None else [surface, target])
+    if surface.coverage and view != "surface":  # far wings would squash what was quoted
+        quoted = shown.within_quotes(surface).y
+        if np.isfinite(quoted).any():
+            limits = limits[0], min(limits[1], _HEADROOM * np.nanmax(quoted))
     drawing = Drawing(ax, shown, surface.grid, limits)
     drawing.show(surface)
     if surface.coverage:
         drawing.mark_extrapolated(ax, surface)
+        if view == "term_structure":
+            ax.set_xlim(
+                0,
+                min(
+                    surface.grid.days[-1], 2 * max(surface.coverage.days[-1], surface.grid.days[0])
+                ),
+            )
     if target is not None and not drawing.camera:
         dots = shown.curves(target)
         ax.scatter(dots.x, dots.y, s=4, color=style.INK, linewidths=0, zorder=4, label="target")
