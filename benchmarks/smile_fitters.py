@@ -53,10 +53,13 @@ def _svi_smile(smile):
         shape = rho * y + np.hypot(y, width) - width * np.sqrt(1 - rho**2)
         return level * np.sqrt(np.exp(x[0]) + np.exp(x[1]) * shape)
 
-    starts = [-0.3, -1, -0.7, 0, 0.3], [-0.1, -1.5, 0, 0.5, 0]
-    fits = (
-        least_squares(lambda x: vols(x, k) - vol, s, bounds=(-8, 8), max_nfev=200) for s in starts
-    )
+    def fitted(start):
+        """A slight pull to the start keeps wings that no quote sets from running away."""
+        return least_squares(
+            lambda x: np.r_[vols(x, k) - vol, 1e-3 * (x - start)], start, bounds=(-8, 8)
+        )
+
+    fits = map(fitted, ([-0.3, -1, -0.7, 0, 0.3], [-0.1, -1.5, 0, 0.5, 0]))
     best = min(fits, key=lambda fit: fit.cost).x
     return lambda strikes: vols(best, strikes)
 

@@ -100,6 +100,7 @@ def through_quotes(
     if share_outside(found) <= _SMOOTH_WILL_DO:
         found = improved(found, _gentle, 1.0, 0.01, _SMOOTHING)
     for edge, softness, smoothing in _ROUGH_STAGES:
-        if share_outside(found) > _FEW:
-            found = improved(found, partial(_counting, edge, softness), 1.0, 0.01, smoothing)
+        if share_outside(found) <= _FEW:
+            break
+        found = improved(found, partial(_counting, edge, softness), 1.0, 0.01, smoothing)
     return found

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heston_vae.core import simd
 from heston_vae.core.checks import Array
 from heston_vae.core.jit import kernel
 
@@ -39,21 +38,29 @@ def places(business_days: Array, distance: Array, scale: Array | float = 1.0) ->
     return Places(np.log(business_days + _FIRST_DAYS), distance, sizes)
 
 
+def _scaled(at: Places) -> Array:
+    """(parts, 6, points): both coordinates over their lengths, then size × exp(± one ± the other)."""
+    along, across = at.log_days / _LENGTHS[:, :1], at.distance / _LENGTHS[:, 1:]
+    exponentials = np.exp([along + across, along - across, -along - across, across - along])
+    return np.stack([along, across, *(at.sizes * exponentials)], axis=1)
+
+
 @kernel
-def _covariance(lengths: Array, rows: Places, columns: Places) -> Array:
-    out = np.zeros((len(rows.distance), len(columns.distance)))
-    log_days, distance = columns.log_days, columns.distance
+def _covariance(rows: Array, columns: Array) -> Array:
+    out = np.zeros((rows.shape[2], columns.shape[2]))
     for i in range(len(out)):
-        line, own_days, own_distance = out[i], rows.log_days[i], rows.distance[i]
-        for part in range(len(lengths)):
-            along, across = 1 / lengths[part, 0], 1 / lengths[part, 1]
-            own_size, sizes = rows.sizes[part, i], columns.sizes[part]
+        line = out[i]
+        for part in range(len(rows)):
+            own_along, own_across, r0, r1, r2, r3 = rows[part, :, i]
+            along, across = columns[part, 0], columns[part, 1]
+            c0, c1, c2, c3 = columns[part, 2], columns[part, 3], columns[part, 4], columns[part, 5]
             for j in range(len(line)):
-                a, b = abs(log_days[j] - own_days) * along, abs(distance[j] - own_distance) * across
-                matern = (1 + a) * (1 + b + b * b * (1 / 3)) * simd.exp(-min(a + b, 60.0))
-                line[j] += own_size * sizes[j] * matern
+                a, b = abs(along[j] - own_along), abs(across[j] - own_across)
+                # exp(-a - b) is the least of the four ways to sign them, so no pair needs an exp.
+                decay = min(min(r0 * c2[j], r2 * c0[j]), min(r1 * c3[j], r3 * c1[j]))
+                line[j] += (1 + a) * (1 + b + b * b * (1 / 3)) * decay
     return out
 
 
 def covariance(rows: Places, columns: Places) -> Array:
-    return _covariance(_LENGTHS, rows, columns)
+    return _covariance(_scaled(rows), _scaled(columns))

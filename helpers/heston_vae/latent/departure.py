@@ -24,7 +24,7 @@ from heston_vae.latent.posterior import Posterior
 
 _PRIOR_BINS = 30  # a chain's own departures count for as much as the usual ones at this size
 _SETTLED = math.log(1.5)  # a smaller change of their variance is not worth another solve
-_MOST_SCALES, _MOST_STEPS, _LEAST_GAIN = 4, 6, 0.3
+_MOST_SCALES, _MOST_STEPS, _LEAST_GAIN = 4, 4, 0.002  # the last is of the cost, for each bin
 _NUGGET = 1e-4  # of a bin's prior variance, for what averaging it loses
 _WILDEST_SQUARE = 9.0  # one bin counts for no more, in setting the scale
 # These were set so that bands hold their share of hidden quotes.
@@ -109,10 +109,8 @@ class Departure:
             cost = residuals @ residuals + x @ x / prior_scale**2
             return Linearised(x, float(cost), propose, (residuals, features, precision))
 
-        start = linearise(self.x)
-        return minimise(
-            linearise, start, damping=0.1, absolute=_LEAST_GAIN, evaluations=_MOST_STEPS
-        )
+        start, least = linearise(self.x), _LEAST_GAIN * len(quoted)
+        return minimise(linearise, start, damping=0.1, absolute=least, evaluations=_MOST_STEPS)
 
     @cached_property
     def _last_days(self) -> Array:

@@ -24,6 +24,7 @@ _LEAST_NOISE = 0.2  # of the model's error: at a few points a fit does better th
 _POOR_MODEL_ERRORS, _POOR_OF_VOL = 2.5, 0.00125  # a fit that misses by more is tried again
 _WILD_MISSES, _WILD_OF_VOL = 8.0, 0.1  # a quote is wild past so many median misses, and this far
 _ALWAYS_WILD = 0.4  # in log vol, unless the fit is still that far from most quotes
+_SLIGHT_GAIN = 1e-3  # of the cost; on real quotes, for each of them
 _WING = 2.5  # standard deviations
 _NOISE_STD = 1.2  # of its log, where a prior expects one
 
@@ -192,8 +193,9 @@ class Posterior:
         stiffness = start.cost + 1.0  # at damping 1, a step of length 1 costs all there is to gain
         # A draw's noise is most of its cost, so a share of that cost would stop it before it moved.
         relative = 1e-4 if np.isscalar(shift) else 0.0
+        absolute = _SLIGHT_GAIN * (len(self.target.vol) if self.unknowns.timing else 1)
         return minimise(
-            linearise, start, damping=0.03, relative=relative, absolute=1e-3, evaluations=60
+            linearise, start, damping=0.03, relative=relative, absolute=absolute, evaluations=60
         )
 
     def code_covariance(self) -> Array:

@@ -27,7 +27,7 @@ _ANCHOR_NOISE = (
 _SLACK = 5.0  # times that, is how far a quote may pull an anchor beyond the quotes
 _LEAST_TRUST = 0.01
 _GIVE = 0.15  # of a draw's standard deviation
-_RELATIVE, _STEPS = 0.1, 8  # of a projection: some anchors ask for arbitrage, and are never met
+_RELATIVE, _STEPS = 0.1, 5  # of a projection: some anchors ask for arbitrage, and are never met
 
 
 class _Anchors:
