@@ -40,3 +40,12 @@ def test_version_2_holds_the_same_model_and_training_goes_on_from_version_1(arch
     np.testing.assert_allclose(new.encode(surfaces), old.encode(surfaces), atol=1e-7)
     tuned = hv.train(surfaces, start=old, steps=100)
     assert tuned.fit(surfaces).rmse.mean() < np.nanstd(surfaces.vols, axis=0)[old.mask].mean() / 5
+
+
+def test_a_refined_surface():
+    """Version 2 keeps its coefficients, on the fine knots and with its clock."""
+    surface = hv.load_surface(FOLDER.with_name("version_2") / "refined_surface.npz")
+    table = hv.read_quotes(hv.example_chain()).table
+    vols = surface.at(table["days"], table["log_moneyness"])
+    assert np.mean((table["bid_vol"] <= vols) & (vols <= table["ask_vol"])) > 0.99
+    assert surface.at(7, 0.0) < 0.95 * surface.at(4, 0.0) and surface.extrapolated(700, 0.0)

@@ -11,12 +11,13 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "arbitrage_free.layer": ["ArbitrageFree"],
+    "arbitrage_free.stored": ["load_surface"],
     "core.arbitrage": ["check_arbitrage"],
     "core.grid": ["Grid"],
     "core.params": ["Box", "Heston"],
     "core.quotes": ["Quotes"],
     "core.cache": ["cached"],
-    "core.surface": ["Surface", "load_surface"],
+    "core.surface": ["Surface"],
     "latent.generator": ["from_generator"],
     "latent.loading": ["load_model"],
     "latent.train": ["train"],

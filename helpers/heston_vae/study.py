@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from heston_vae.arbitrage_free.stored import load_surface
 from heston_vae.core import checks
 from heston_vae.core.cache import cached
 from heston_vae.core.grid import Grid
@@ -13,7 +14,7 @@ from heston_vae.core.params import Box, Heston
 from heston_vae.core.progress import note, track
 from heston_vae.core.source import source_hash
 from heston_vae.core.storage import PathLike
-from heston_vae.core.surface import Surface, load_surface
+from heston_vae.core.surface import Surface
 from heston_vae.latent.loading import load_model
 from heston_vae.latent.model import Model
 from heston_vae.pricing.fourier import fourier_surface

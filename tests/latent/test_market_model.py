@@ -154,3 +154,18 @@ def test_the_latent_fit_on_tight_spx_quotes_and_far_beyond_a_month_of_them(marke
     assert month.surface.at(730, 0) == pytest.approx(
         market.fit(untuned[0]).surface.at(730, 0), abs=0.02
     )
+
+
+def test_the_table_of_a_fit_shows_what_is_rich_and_cheap(market, fit):
+    table = fit.quotes.table.copy()
+    for row, change in (100, 0.02), (300, -0.02):
+        table.loc[row, ["bid_vol", "vol", "ask_vol"]] += change
+    frame = market.fit(hv.Quotes(table, fit.quotes.clock)).refine().to_frame()
+    assert (frame["richness"].idxmax(), frame["richness"].idxmin()) == (100, 300)
+    assert (frame["richness"] == 0).mean() > 0.98 and str(
+        frame["expiry"][0]
+    ) == "2026-03-06 16:00:00"
+    assert (
+        frame["fitted_vol"].between(fit.quotes.table["bid_vol"], fit.quotes.table["ask_vol"]).mean()
+        > 0.98
+    )

@@ -10,6 +10,9 @@ prices      f -> vols, densities and their derivatives
 evaluator   coefficients -> vols at fixed points
 far_end     the marginals past the last maturity
 surface     all that, as a `Surface`
+measures    vols by delta, forward vols and variance swaps
+joined      a batch of those, each with its own maturities and clock
+stored      opening their files
 projection  vols -> coefficients; `refine` does so through bids and asks
 layer       coefficients -> vols, in torch
 """

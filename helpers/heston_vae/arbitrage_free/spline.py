@@ -131,7 +131,7 @@ def converted(controls: Array, old: Basis, new: Basis) -> Array:
 
     Each is the mean of f over its own share of probability, which keeps the order between maturities.
     """
-    if old is new:
+    if np.array_equal(old.weights, new.weights):
         return controls
     weights = new.log_weights[HALF:]
     further = np.append(np.logaddexp.accumulate(weights[::-1])[-2::-1], -np.inf)

@@ -1,14 +1,18 @@
 """A surface that is free of static arbitrage at every maturity and strike, not only on a grid."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
 from heston_vae.arbitrage_free import far_end, prices
 from heston_vae.arbitrage_free.evaluator import Evaluation, Evaluator
+from heston_vae.arbitrage_free.joined import JoinedSurfaces
 from heston_vae.arbitrage_free.marginals import marginals_from
+from heston_vae.arbitrage_free.measures import MeasuredSurface
 from heston_vae.arbitrage_free.spline import GAPS, Basis, basis, converted
 from heston_vae.core import black, checks
 from heston_vae.core.calendar import CALENDAR_TIME, BusinessTime
@@ -45,7 +49,7 @@ def _vols(_: Evaluator, evaluation: Evaluation) -> Array:
     return evaluation.vols
 
 
-class ArbitrageFreeSurface(Surface):
+class ArbitrageFreeSurface(MeasuredSurface):
     """What the arbitrage-free models decode to. Its methods take any days and log-moneyness, which
     broadcast; batch axes come first in the result.
 
@@ -98,6 +102,17 @@ class ArbitrageFreeSurface(Surface):
         days, k, shape = checked_points(days, log_moneyness, self.batch_shape)
         return flat(days, k).reshape(self.batch_shape + shape)[()]
 
+    def _joined(self, batches: Sequence[Surface]) -> Surface:
+        return JoinedSurfaces.of(batches)
+
+    def _stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        knots = "fine" if np.array_equal(self.spline.weights, basis("fine").weights) else "wide"
+        arrays = {"maturities": self.maturities, "coefficients": self.coefficients}
+        arrays["clock"] = np.array(self.clock[:2])
+        if self.coverage:
+            arrays["coverage"] = np.array(self.coverage)
+        return {"knots": knots, "settlement": self.clock.settlement}, arrays
+
     def controls_at(self, maturities: Array, spline: Basis) -> Array:
         """Of a single surface, at other business days or on other knots."""
         marginals = marginals_from(self.coefficients, self.spline)
@@ -134,6 +149,15 @@ class ArbitrageFreeSurface(Surface):
                 * np.exp(-0.5 * found.x**2 - black.LOG_SQRT_2PI)
                 / found.slope
             )
+
+        return self._read(days, log_moneyness, lambda t, k: self._each(self.clock.at(t), k, read))
+
+    def probability_above(self, days: ArrayLike, log_moneyness: ArrayLike) -> Array:
+        """The risk-neutral probability that the spot ends above the strike."""
+
+        def read(_: Evaluator, evaluation: Evaluation) -> Array:
+            found = evaluation.solution
+            return ndtr(np.where(found.side, -found.x, found.x))
 
         return self._read(days, log_moneyness, lambda t, k: self._each(self.clock.at(t), k, read))
 

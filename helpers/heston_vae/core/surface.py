@@ -75,6 +75,10 @@ class Surface:
     def __iter__(self) -> Iterator["Surface"]:
         return map(self.__getitem__, range(len(self)))
 
+    def singles(self) -> list["Surface"]:
+        """Each surface of a batch, whatever its shape; or itself."""
+        return [one for part in self for one in part.singles()] if self.batch_shape else [self]
+
     def __bool__(self) -> bool:
         return True
 
@@ -91,11 +95,15 @@ class Surface:
 
     @staticmethod
     def concatenate(batches: Sequence["Surface"]) -> "Surface":
-        """Join surfaces, or batches, that share a grid."""
+        """Join surfaces, or batches, that share a grid. Arbitrage-free ones stay so, unless others join."""
         grid = batches[0].grid
         if any(batch.grid != grid for batch in batches):
             raise ValueError(f"surfaces must share one grid, got {[b.grid for b in batches]}")
+        plainest = next((batch for batch in batches if type(batch) is Surface), batches[0])
+        return plainest._joined(batches)
 
+    def _joined(self, batches: Sequence["Surface"]) -> "Surface":
+        grid = self.grid
         vols = np.concatenate([batch.vols.reshape(-1, *grid.shape) for batch in batches])
         errors = [b.stderr.reshape(-1, *grid.shape) for b in batches if b.stderr is not None]
         return Surface(grid, vols, np.concatenate(errors) if len(errors) == len(batches) else None)
@@ -145,18 +153,16 @@ class Surface:
         with storage.atomic(path) as file:
             self.to_frame().to_csv(file, index=False)
 
+    def _stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """What a file holds beside the grid and settings: more of its header, and arrays."""
+        return {}, {"vols": self.vols} | ({} if self.stderr is None else {"stderr": self.stderr})
+
     def save(self, path: PathLike) -> None:
-        """Store the grid, vols, standard errors and settings; `load_surface` reads them."""
-        arrays = {**vars(self.grid), "vols": self.vols}
-        if self.stderr is not None:
-            arrays["stderr"] = self.stderr
-        storage.write(path, "data set", {"settings": self.settings}, arrays)
-
-
-def load_surface(path: PathLike) -> Surface:
-    with storage.read(path, "data set") as (header, arrays):
-        grid = Grid(arrays["days"], arrays["log_moneyness"])
-        return Surface(grid, arrays["vols"], arrays.get("stderr"), header["settings"])
+        """Store the whole surface, with its settings; `load_surface` reads it."""
+        header, arrays = self._stored()
+        storage.write(
+            path, "data set", {"settings": self.settings} | header, vars(self.grid) | arrays
+        )
 
 
 def interpolate(grid: Grid, values: Array, days: Array, log_moneyness: Array) -> Array:

@@ -30,7 +30,7 @@ def shape_features(surface: Surface) -> Array:
     """
     days = feature_days(surface.grid)
     features = []
-    for one in _flattened(surface):
+    for one in surface.singles():
         early, level, late = one.at(
             np.clip([days / 4, days, 2 * days], *surface.grid.days[[0, -1]]), 0.0
         )
@@ -40,12 +40,6 @@ def shape_features(surface: Surface) -> Array:
         )
         features.append([level, call - put, (put + call) / 2 - level, late - early])
     return np.reshape(features, (*surface.batch_shape, len(FEATURES)))
-
-
-def _flattened(surface: Surface) -> list[Surface]:
-    return (
-        [one for part in surface for one in _flattened(part)] if surface.batch_shape else [surface]
-    )
 
 
 def _rotation(codes: Array, surfaces: Surface) -> tuple[Array, list[dict[str, Any]]]:

@@ -152,6 +152,25 @@ class Fit:
             return Quotes(self.target.to_frame().query("vol > 0"))
         return self.target
 
+    def to_frame(self) -> "DataFrame":
+        """The quotes' table with each one's `expiry`, `fitted_vol`, and `richness`.
+
+        That is how far the bid is above the fitted vol, or if negative, the ask below it: 0 inside the
+        spread. A quote without a spread counts by its vol.
+        """
+        import pandas as pd
+
+        if self._batch_shape:
+            raise ValueError(f"to_frame needs one target, got a batch of shape {self._batch_shape}")
+        quotes = self.quotes
+        table, fitted = quotes.table.copy(), self.vols.ravel()[self._solutions[0].target.known]
+        if quotes.time is not None and "expiry" not in table:
+            expiry = quotes.time + pd.to_timedelta(table["days"], "D")
+            table.insert(0, "expiry", expiry.dt.round("min"))
+        sides = (quotes.column(name) for name in ("bid_vol", "ask_vol"))
+        bid, ask = (np.where(np.isnan(side), table["vol"], side) for side in sides)
+        return table.assign(fitted_vol=fitted, richness=fitted.clip(bid, ask) - fitted)
+
     def price(
         self,
         strike: ArrayLike,
