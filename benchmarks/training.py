@@ -44,7 +44,7 @@ def heston(times, **options):
 
 def market(times, **options):
     """An eighth of the recipe's surfaces and steps, with its network."""
-    return f"{train_market(2000, 6250 * times, network=skip_network, **options).error:.2%}"
+    return f"{train_market(2000, 5000 * times, network=skip_network, **options).error:.2%}"
 
 
 def optimisers():

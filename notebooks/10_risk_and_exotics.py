@@ -91,8 +91,8 @@ few = pd.concat(
     table.loc[(table["log_moneyness"] - k).abs().groupby(table["days"]).idxmin()]
     for k in (-0.06, 0, 0.06)
 )
-sparse = model.fit(hv.Quotes(few, quotes.date, quotes.spot), noise=0.001)
-draws = sparse.sample(study.pick(quick=6, full=40), SEED)
+sparse = model.fit(hv.Quotes(few, quotes.clock, quotes.spot), noise=0.001)
+draws = sparse.sample(study.pick(quick=6, full=20), SEED)
 
 today = ql.Settings.instance().evaluationDate = ql.Date.from_date(quotes.date)
 knock_out = 0.8
@@ -105,15 +105,14 @@ vanilla, barrier = (
 )
 
 
-def local_vol_prices(process):
-    mesh = process, 100, 200, 0, ql.FdmSchemeDesc.Douglas(), True
-    vanilla.setPricingEngine(ql.FdBlackScholesVanillaEngine(*mesh))
-    barrier.setPricingEngine(ql.FdBlackScholesBarrierEngine(*mesh))
+def local_vol_prices(fit, surface=None):
+    vanilla.setPricingEngine(hv.to_quantlib_engine(fit, 291, surface))
+    barrier.setPricingEngine(hv.to_quantlib_engine(fit, 291, surface, barrier=True))
     return {"vanilla put": vanilla.NPV(), "down-and-out put": barrier.NPV()}
 
 
-posterior = pd.DataFrame([local_vol_prices(hv.to_quantlib_process(sparse, one)) for one in draws])
-informed = local_vol_prices(hv.to_quantlib_process(fit))
+posterior = pd.DataFrame([local_vol_prices(sparse, one) for one in draws])
+informed = local_vol_prices(fit)
 
 _, ax = plt.subplots(figsize=(8, 2.4))
 for name, values in posterior.items():
@@ -122,7 +121,9 @@ ax.set(xlabel="price against the posterior mean (%)", ylim=(-0.6, 1.6))
 
 relative = posterior.std() / posterior.mean()
 if SEED == 0 and len(few) == 6 and knock_out == 0.8:
-    assert np.allclose(posterior["vanilla put"], sparse.price(strike, 291, call=False), rtol=0.03)
+    forward, discount = sparse.quotes.forward(291), sparse.quotes.discount(291)
+    exact = discount * forward * draws.price(291, np.log(strike / forward), call=False)
+    assert np.allclose(posterior["vanilla put"], exact, rtol=0.002)
     assert relative["down-and-out put"] > 2 * relative["vanilla put"]
 pd.DataFrame(
     {"mean": posterior.mean(), "spread (%)": 100 * relative, "from all quotes": informed}

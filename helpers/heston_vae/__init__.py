@@ -24,7 +24,7 @@ _HOMES = {
     "latent.walks": ["morph", "random_walk", "typical_walk"],
     "reading.closes": ["read_closes"],
     "reading.example": ["example_chain"],
-    "risk.quantlib": ["to_quantlib", "to_quantlib_process"],
+    "risk.quantlib": ["to_quantlib", "to_quantlib_engine", "to_quantlib_process"],
     "reading.quotes": ["read_history", "read_quotes"],
     "pricing.calibration": ["calibrate"],
     "pricing.fourier": ["fourier_surface", "price"],

@@ -1,3 +1,6 @@
+import datetime
+from pathlib import Path
+
 import numpy as np
 import pytest
 import QuantLib as ql
@@ -54,3 +57,46 @@ def test_quantlib_can_use_the_local_vol(either, process):
             ql.FdBlackScholesVanillaEngine(process, steps, 400, 2, scheme, True)
         )
         assert option.NPV() == pytest.approx(either.price(4500, 291, call=False), rel=tolerance)
+
+
+def test_posterior_draws_have_a_local_vol_everywhere(market):
+    quotes = hv.read_quotes(hv.example_chain())
+    few = market.fit(hv.Quotes(quotes.table.sample(6, random_state=0), quotes.clock, quotes.spot))
+    for draw in few.sample(5):
+        local = hv.to_quantlib_process(few, draw).localVolatility()
+        spots = np.geomspace(500, 30_000, 200)
+        assert min(local.localVol(t, s, True) for t in (0.001, 0.01, 0.5) for s in spots) > 0
+
+
+def engine_errors(fit, days):
+    """Of a put and a call, each one standard deviation out of the money, as fractions of the price."""
+    expiry = fit.quotes.date + datetime.timedelta(days)
+    with ql.SavedSettings():
+        today = ql.Settings.instance().evaluationDate = ql.Date.from_date(fit.quotes.date)
+        engine, total_vol = (
+            hv.to_quantlib_engine(fit, expiry),
+            fit.surface.at(days, 0) * np.sqrt(days / 365),
+        )
+        for side in ql.Option.Put, ql.Option.Call:
+            strike = float(fit.quotes.forward(days) * np.exp(side * total_vol))
+            option = ql.VanillaOption(
+                ql.PlainVanillaPayoff(side, strike), ql.EuropeanExercise(today + days)
+            )
+            option.setPricingEngine(engine)
+            yield abs(option.NPV() / fit.price(strike, expiry, side == ql.Option.Call) - 1)
+
+
+@pytest.mark.parametrize("days", [8, 9, 44, 500])
+def test_our_engine_counts_weekends_and_earnings(market, days):
+    quotes = hv.read_quotes(
+        Path(__file__).parents[1] / "reading" / "cases" / "20_european_twin.csv"
+    )
+    assert max(engine_errors(market.fit(quotes, events=["2026-03-11"]).refine(), days)) < 0.002
+
+
+def test_our_engine_keeps_the_put_tail_of_spx(shared, market):
+    fit = market.fit(hv.read_quotes(shared / "chains" / "spx_2026-08-12.csv.gz")).refine()
+    put, call = engine_errors(fit, 365)
+    assert put < 0.002 and call < 0.004
+    with pytest.raises(ValueError, match="expiry"):
+        hv.to_quantlib_engine(fit, "2026-08-01")

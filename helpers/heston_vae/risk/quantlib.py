@@ -1,7 +1,10 @@
 """A fitted surface as QuantLib objects, in the quotes' own currency and dates."""
 
+import math
+
 import numpy as np
 import QuantLib as ql
+from numpy.typing import ArrayLike
 
 from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
 from heston_vae.core import checks
@@ -13,6 +16,10 @@ from heston_vae.latent.fit import Fit
 
 _DAY_COUNT = ql.Actual365Fixed()
 _STRIKES, _DAILY = 601, 21
+_MESH_WIDENING, _MESH_POINTS, _LEAST_STEPS = 5.0, 1200, 200
+# QuantLib differences over 53 minutes either way, so shorter steps would see the next day's event.
+_MOST_STEPS_A_DAY, _DAMPED = 13, 1
+_LONGEST_GRID = 11_000  # days
 _DATE_RATIO, _FAR_DATE_RATIO = 1.015, 1.06
 
 
@@ -104,35 +111,67 @@ def _vols_on(
     return structure
 
 
+def _process(
+    fit: Fit,
+    surface: ArbitrageFreeSurface,
+    vols: ql.BlackVolTermStructure,
+    local_days: Array,
+) -> ql.GeneralizedBlackScholesProcess:
+    """With `vols`, the quotes' curves, and the local vol of the surface's smiles on `local_days`."""
+    quotes, today, whole_days = fit.quotes, _today(fit), _days(fit, surface)
+    days = np.append(0, _on_the_quotes_clock(fit, whole_days))
+    discounts = quotes.discount(days)
+
+    def curve(factors: Array) -> ql.YieldTermStructureHandle:
+        dates = [today + int(d) for d in (0, *whole_days)]
+        found = ql.DiscountCurve(dates, (factors / factors[0]).tolist(), _DAY_COUNT)
+        found.enableExtrapolation()
+        return ql.YieldTermStructureHandle(found)
+
+    spot = ql.QuoteHandle(ql.SimpleQuote(float(quotes.forward(0))))
+    rates, yields = curve(discounts), curve(quotes.forward(days) * discounts)
+    smiles = ql.BlackVolTermStructureHandle(_vols_on(fit, surface, local_days))
+    # Dozens of standard deviations out, where no path goes, QuantLib's differences can turn negative.
+    local = ql.NoExceptLocalVolSurface(smiles, rates, yields, spot, float(surface.at(30, 0.0)))
+    local.enableExtrapolation()
+    handles = ql.BlackVolTermStructureHandle(vols), ql.LocalVolTermStructureHandle(local)
+    return ql.GeneralizedBlackScholesProcess(spot, yields, rates, *handles)
+
+
 def to_quantlib_process(
     fit: Fit, surface: Surface | None = None
 ) -> ql.GeneralizedBlackScholesProcess:
     """A Black-Scholes process whose curves give the quotes' forwards and discount factors.
 
     Set QuantLib's evaluation date to `process.blackVolatility().referenceDate()` before pricing.
+    For finite differences under its local vol, use `to_quantlib_engine`.
     """
-    vols, quotes = to_quantlib(fit, surface), fit.quotes
-    surface, today = _single_surface(fit, surface), _today(fit)
+    vols, surface = to_quantlib(fit, surface), _single_surface(fit, surface)
+    return _process(fit, surface, vols, _weekly(fit, _days(fit, surface)))
+
+
+def to_quantlib_engine(
+    fit: Fit, expiry: ArrayLike, surface: Surface | None = None, *, barrier: bool = False
+) -> ql.PricingEngine:
+    """A finite-difference engine under the local vol, for vanilla or `barrier` options of one expiry.
+
+    Its steps fall evenly on each day to that expiry, so that weekends and events count in full.
+    """
+    surface, quotes = _single_surface(fit, surface), fit.quotes
+    given = checks.within("the days to expiry", quotes.days_until(expiry), 0, _LONGEST_GRID)
+    if given.ndim:
+        raise ValueError(f"expiry must be one date or number of days, got {expiry!r:.80}")
+    dates = np.arange(1.0, math.ceil(given) + 2)
+    days = int(dates[np.abs(_on_the_quotes_clock(fit, dates) - given).argmin()])
+
+    # QuantLib sizes its mesh by the Black vol, which is far too little for a skewed tail. The prices
+    # depend on the local vol alone, so a large Black vol does nothing but widen the mesh.
+    mesh_vol = _MESH_WIDENING * float(surface.at(days, 0.0))
+    wide = ql.BlackConstantVol(_today(fit), ql.NullCalendar(), mesh_vol, _DAY_COUNT)
     whole_days = _days(fit, surface)
-    days = np.append(0, _on_the_quotes_clock(fit, whole_days))
-    spot, discounts = float(quotes.forward(0)), quotes.discount(days)
-
-    def curve(factors: Array) -> ql.YieldTermStructureHandle:
-        found = ql.DiscountCurve(
-            [today + int(d) for d in (0, *whole_days)], (factors / factors[0]).tolist(), _DAY_COUNT
-        )
-        found.enableExtrapolation()
-        return ql.YieldTermStructureHandle(found)
-
-    price = ql.QuoteHandle(ql.SimpleQuote(spot))
-    rates, yields = curve(discounts), curve(quotes.forward(days) * discounts)
-    weekly = ql.BlackVolTermStructureHandle(_vols_on(fit, surface, _weekly(fit, whole_days)))
-    local = ql.LocalVolSurface(weekly, rates, yields, price)
-    local.enableExtrapolation()
-    return ql.GeneralizedBlackScholesProcess(
-        price,
-        yields,
-        rates,
-        ql.BlackVolTermStructureHandle(vols),
-        ql.LocalVolTermStructureHandle(local),
+    process = _process(
+        fit, surface, wide, np.union1d(whole_days[whole_days < days], [days, days + 1])
     )
+    steps = days * min(math.ceil(_LEAST_STEPS / days), _MOST_STEPS_A_DAY)
+    engine = ql.FdBlackScholesBarrierEngine if barrier else ql.FdBlackScholesVanillaEngine
+    return engine(process, steps - _DAMPED, _MESH_POINTS, _DAMPED, ql.FdmSchemeDesc.Douglas(), True)
