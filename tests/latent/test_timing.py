@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import heston_vae as hv
-from chains import MONDAY, chain, heston_with_a_jump
+from chains import FRIDAYS, MONDAY, chain, heston_with_a_jump
 from heston_vae.core.target import as_targets
 from hiding import part
 
@@ -129,3 +129,13 @@ def test_bad_events_are_named(market, model):
     ]:
         with pytest.raises(ValueError, match="events"):
             market.fit(target, events=events)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_event_is_invented(market, seed):
+    rng = np.random.default_rng(seed)
+    vol, day = np.exp(rng.uniform(np.log(0.15), np.log(1.2))), int(rng.integers(2, 17))
+    truth = heston_with_a_jump(vol, vol * rng.uniform(0, 0.35), day, rng.uniform(-0.7, 0.2))
+    assert (
+        market.fit(chain(truth, FRIDAYS[: rng.integers(4, 10)]), events=[day]).events["given"].all()
+    )

@@ -198,6 +198,9 @@ class Posterior:
             linearise, start, damping=0.03, relative=relative, absolute=absolute, evaluations=60
         )
 
+    def at_the_money(self, days: Array) -> Array:
+        return self.unknowns.surface(self.x).at(days, 0.0)
+
     def code_covariance(self) -> Array:
         """Of z, for the decoder as it is linearised at the mode."""
         jacobian, latents = (

@@ -61,8 +61,9 @@ def _with_events(
     """Fits again for as long as the paces show one more event."""
     for _ in range(_MOST_SEARCHES):
         posterior = Posterior(unknowns, target, noise, guess)
-        timing = unknowns.timing and unknowns.timing.with_next_event(
-            unknowns.of_timing(posterior.x)
+        timing = unknowns.timing
+        timing = timing and timing.with_next_event(
+            unknowns.of_timing(posterior.x), posterior.at_the_money
         )
         if not timing:
             break

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from heston_vae.core.calendar import BusinessTime
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Mask
 from heston_vae.latent.events import MAX_EVENTS, Event
 
 MAX_PACES = 80
@@ -132,7 +132,19 @@ class Timing:
             variance += size**2 * passed * (1 - passed)
         return variance
 
-    def with_next_event(self, x: Array) -> "Timing | None":
+    def _stands_out(self, x: Array, vols: Array) -> Mask:
+        """Whether more variance accrues in an interval than in those around it, events aside.
+
+        A high pace alone may only make up for a code that has bent to follow the smiles.
+        """
+        passed = np.array([event.end for event in self.events]) <= self.knots[:, None]
+        spans = self._usual_spans + np.diff(passed @ self._sizes(x), prepend=0)
+        rates = np.diff(vols**2 * self.knots, prepend=0) / spans
+        around = [np.r_[rates[max(n - 2, 0) : n], rates[n + 1 : n + 3]] for n in range(len(rates))]
+        usual = np.array([np.median(others) if others.size else np.inf for others in around])
+        return rates > usual * np.exp(_SURPRISE * self._pace_stds)
+
+    def with_next_event(self, x: Array, at_the_money: Callable[[Array], Array]) -> "Timing | None":
         """With an event in place of the pace that is most surprising, if any is."""
         starts, ends = np.append(0, self.knots[:-1]), self.knots
         surprise, excess = x[1 : 1 + len(ends)], self._usual_spans * (self._paces(x) - 1)
@@ -141,6 +153,8 @@ class Timing:
         )
         for event in self.events:
             is_jump &= (event.end <= starts) | (event.end > ends)
+        if is_jump.any():
+            is_jump &= self._stands_out(x, at_the_money(self.knots))
         if not is_jump.any() or len(self.events) >= MAX_EVENTS:
             return None
         jump = np.argmax(surprise * is_jump)
