@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from heston_vae.core.clock import Clock
 
 HORIZON = 53 * 7  # days; later than this, a weekend moves a vol by a few bp
-_TRADING_DAYS = 252
+TRADING_DAY = DAYS_PER_YEAR / 252  # in business days
 # Of a trading day's variance. Set by SPX's morning and afternoon expiries.
 _BEFORE_THE_OPEN, _AFTER_THE_CLOSE = 0.24, 0.06
 # QuantLib's calendar for the exchange in each zone, and its market if it has several.
@@ -111,6 +111,6 @@ def trading_time(clock: "Clock | None") -> BusinessTime:
         hours = [*clock.session, 24.0]
         shares = [_BEFORE_THE_OPEN, 1 - _BEFORE_THE_OPEN - _AFTER_THE_CLOSE, _AFTER_THE_CLOSE]
     ends = np.arange(len(dates))[:, None] + np.divide(hours, 24)
-    accrued = np.cumsum(np.outer(is_open, shares)) * DAYS_PER_YEAR / _TRADING_DAYS
+    accrued = np.cumsum(np.outer(is_open, shares)) * TRADING_DAY
     from_midnight = BusinessTime(np.append(0, ends), np.append(0, accrued), clock.settles / 24)
     return from_midnight.after(since_midnight)

@@ -67,7 +67,9 @@ class Fit:
                 )
         with one_blas_thread():
             rolled = None if previous is None else self._rolled(previous)
-            timing = timing_for(model, self.quotes, events, rolled) if is_quotes else None
+            timing = (
+                timing_for(model, self.quotes, targets[0], events, rolled) if is_quotes else None
+            )
 
             def solve(n: int) -> Solution:
                 guess = None if guesses is None else guesses.reshape(len(targets), -1)[n]

@@ -12,7 +12,7 @@ from heston_vae.arbitrage_free.evaluator import Evaluator
 from heston_vae.arbitrage_free.marginals import coefficients_of, controls_of
 from heston_vae.arbitrage_free.spline import Basis
 from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
-from heston_vae.core.calendar import CALENDAR_TIME, HORIZON, BusinessTime, trading_time
+from heston_vae.core.calendar import CALENDAR_TIME, HORIZON, TRADING_DAY, BusinessTime, trading_time
 from heston_vae.core.checks import Array
 from heston_vae.core.grid import DAYS_PER_YEAR
 from heston_vae.core.target import Target
@@ -30,7 +30,7 @@ _MEMORY, _MEMORY_A_DAY = 15.0, 4.0
 _FALLING_BACK = 5.0  # business days
 _WIDEST = 3.0  # times the model's usual departure
 _PROBE_DISTANCES, _PROBE_ERROR = np.linspace(-2.5, 2, 10), 0.004
-_A_DAY, _USUAL_WEEKEND = 365 / 252, 0.2
+_USUAL_WEEKEND = 0.2
 _SOONEST = 0.01  # business days: even quotes of the same moment may differ
 
 
@@ -38,7 +38,7 @@ def days_between(earlier: "Quotes", later: "Quotes") -> float:
     """One trading day, if either has no date."""
     if earlier.time is None or later.time is None:
         trading = trading_time(earlier.clock)
-        return float(trading.inverse().at(np.array(_A_DAY - 1e-9))) if earlier.clock else 1.0
+        return float(trading.inverse().at(np.array(TRADING_DAY - 1e-9))) if earlier.clock else 1.0
     if earlier.clock and later.clock and earlier.clock.zone != later.clock.zone:
         raise ValueError(
             f"previous is on the clock of {earlier.clock.zone}, and the quotes on {later.clock.zone}. "

@@ -9,7 +9,7 @@ import numpy as np
 from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
 from heston_vae.core.calendar import CALENDAR_TIME, trading_time
 from heston_vae.core.checks import Array, Mask
-from heston_vae.core.target import Target, as_targets
+from heston_vae.core.target import Target
 from heston_vae.latent import earnings, refinement
 from heston_vae.latent.decoder import SurfaceDecoder
 from heston_vae.latent.departure import Departure, wildness
@@ -36,10 +36,9 @@ def _is_used(model: SurfaceDecoder, target: Target) -> Mask:
 
 
 def timing_for(
-    model: SurfaceDecoder, quotes: "Quotes", dates: Any, previous: Previous | None
+    model: SurfaceDecoder, quotes: "Quotes", target: Target, dates: Any, previous: Previous | None
 ) -> Timing | None:
     events = coming_events(quotes, dates, previous.events if previous else [])
-    target = as_targets(quotes)[0][0]
     knots = knots_for(target.days[_is_used(model, target) & model.business_time])
     if previous:
         return Timing(previous.clock, knots, events, weekend=None)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from heston_vae.core.calendar import TRADING_DAY
 from heston_vae.reading.arguments import ask, listed
 from heston_vae.reading.cells import CURRENCIES
 
@@ -63,7 +64,13 @@ _SPELLINGS = {
 }
 ROLES = tuple(_SPELLINGS)
 STRIKES = ("strike", "log_moneyness", "moneyness", "delta")
-DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365 / 12, "years": 365.0, "trading_days": 365 / 252}
+DAYS_IN = {
+    "days": 1.0,
+    "weeks": 7.0,
+    "months": 365 / 12,
+    "years": 365.0,
+    "trading_days": TRADING_DAY,
+}
 MATURITIES = (*DAYS_IN, "expiry")
 PRICES, VOLS = ("bid", "ask", "price"), ("vol", "bid_vol", "ask_vol")
 VALUES = PRICES + VOLS
