@@ -19,7 +19,7 @@ _HOMES = {
     "core.cache": ["cached"],
     "core.surface": ["Surface"],
     "latent.generator": ["from_generator"],
-    "latent.loading": ["load_model"],
+    "latent.loading": ["load_fit", "load_model"],
     "latent.train": ["train"],
     "latent.walks": ["morph", "random_walk", "typical_walk"],
     "reading.closes": ["read_closes"],
@@ -38,7 +38,9 @@ _HOMES = {
     "vae.network": ["VAE"],
     "viz.explorer": ["explore"],
     "viz.gif": ["export_gif"],
-    "viz.plots": ["plot_carry", "plot_fit", "plot_map", "plot_surface"],
+    "viz.fit_plots": ["plot_carry", "plot_densities", "plot_fit", "plot_term_structure"],
+    "viz.page": ["export_page"],
+    "viz.plots": ["plot_map", "plot_surface"],
     "viz.style": ["use_style"],
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}

@@ -1,4 +1,4 @@
-"""The `heston-vae` command: runs the notebooks, opens them in JupyterLab, or trains a model."""
+"""The `heston-vae` command: runs the notebooks, opens them in JupyterLab, fits quotes, or trains a model."""
 
 import argparse
 import logging
@@ -9,6 +9,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
+from heston_vae import fit_command
 from heston_vae.core.device import DEVICES
 from heston_vae.latent.loading import SHIPPED
 from heston_vae.study import PRESETS, ROOT_VARIABLE
@@ -147,12 +148,24 @@ def parser() -> argparse.ArgumentParser:
     start.add_argument("folder", type=Path, nargs="?", default=Path(), help="default: this one")
     start.set_defaults(command=lab)
 
-    fit = commands.add_parser("train", help="train a shipped model again")
-    fit.add_argument("name", choices=SHIPPED)
-    fit.add_argument("file", type=Path, help="where to save it")
-    fit.set_defaults(command=train)
+    retrain = commands.add_parser("train", help="train a shipped model again")
+    retrain.add_argument("name", choices=SHIPPED)
+    retrain.add_argument("file", type=Path, help="where to save it")
+    retrain.set_defaults(command=train)
 
-    for command in (run, fit):
+    mark = commands.add_parser(
+        "fit",
+        help="fit files of quotes, and write a stored fit, a table and a page for each",
+        epilog="The options from --date on are those of read_quotes. Write a mapping or a list as "
+        "--rate 30=0.04 --rate 365=0.035, or as in Python.",
+    )
+    mark.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a folder is read as one")
+    mark.add_argument("--out", type=Path, default=Path("outputs/fits"), metavar="DIR")
+    mark.add_argument("--model", default="market", help="a shipped model's name, or a file")
+    fit_command.add_options(mark)
+    mark.set_defaults(command=fit_command.run)
+
+    for command in (run, retrain):
         command.add_argument("--seed", type=int, default=0)
         command.add_argument("--device", choices=DEVICES, default="auto")
     return top

@@ -10,6 +10,7 @@ from heston_vae.core.grid import DAYS_PER_YEAR, MAX_LOG_MONEYNESS, checked_days
 from heston_vae.core.surface import Surface
 
 _LEAST_DELTA = 1e-6
+_LEAST_BID = 1e-5  # of the forward: about a tick of SPX
 _SWAP_NODES = 200  # on each side of the forward
 
 
@@ -75,6 +76,13 @@ class MeasuredSurface(Surface):
 
     def variance_swap(self, days: ArrayLike) -> Array:
         """The fair strike, as a vol: that of the log contract, 2 ∫ price / strike² over all strikes."""
+        return self._strip(days, 0.0)
+
+    def vix(self, days: ArrayLike = 30) -> Array:
+        """An index like Cboe's, in its points: 100 × that vol, over the strikes that would have a bid."""
+        return 100 * self._strip(days, _LEAST_BID)
+
+    def _strip(self, days: ArrayLike, least_price: float) -> Array:
         days = checked_days(days)[..., None]
         years = days / DAYS_PER_YEAR
         at_the_money = self.at(days, 0.0).reshape(-1, *days.shape)
@@ -86,5 +94,6 @@ class MeasuredSurface(Surface):
         variance = 0.0
         for k in -unit * np.sinh(x), unit * np.sinh(x):
             log_prices = black.log_otm_price(k, self.at(days, k) * np.sqrt(years))
-            variance += 2 * np.sum(np.exp(log_prices - k) * widths / years, axis=-1)
+            counts = np.exp(log_prices) >= least_price
+            variance += 2 * np.sum(counts * np.exp(log_prices - k) * widths / years, axis=-1)
         return np.sqrt(variance)

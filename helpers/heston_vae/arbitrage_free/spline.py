@@ -126,6 +126,10 @@ def basis(kind: str = "wide") -> Basis:
     return Basis(knots, logs, np.exp(logs), leftward, rightward, influence)
 
 
+def kind_of(spline: Basis) -> str:
+    return next(kind for kind in _KNOTS if np.array_equal(spline.weights, basis(kind).weights))
+
+
 def converted(controls: Array, old: Basis, new: Basis) -> Array:
     """Controls on other knots for nearly the same f.
 

@@ -22,7 +22,9 @@ def _increasing(name: str, values: Array, before: float) -> Array:
     return values
 
 
-def _part(grid: Grid, header: dict[str, Any], arrays: dict[str, Array], prefix: str) -> Surface:
+def surface_from(
+    grid: Grid, header: dict[str, Any], arrays: dict[str, Array], prefix: str = ""
+) -> Surface:
     """Kernels check no bounds, so the arrays must be seen to fit together first."""
     maturities = _increasing("maturities", arrays[f"{prefix}maturities"], 0)
     coefficients = checks.within("coefficients", arrays[f"{prefix}coefficients"])
@@ -46,10 +48,12 @@ def load_surface(path: PathLike) -> Surface:
     with storage.read(path, "data set") as (header, arrays):
         grid = Grid(arrays["days"], arrays["log_moneyness"])
         if "parts" in header:
-            parts = [_part(grid, own, arrays, f"{n}.") for n, own in enumerate(header["parts"])]
+            parts = [
+                surface_from(grid, own, arrays, f"{n}.") for n, own in enumerate(header["parts"])
+            ]
             surface: Surface = JoinedSurfaces(parts)
         elif "knots" in header:
-            surface = _part(grid, header, arrays, "")
+            surface = surface_from(grid, header, arrays)
         else:
             surface = Surface(grid, arrays["vols"], arrays.get("stderr"))
         surface.settings = dict(header["settings"])

@@ -13,7 +13,7 @@ from heston_vae.arbitrage_free.evaluator import Evaluation, Evaluator
 from heston_vae.arbitrage_free.joined import JoinedSurfaces
 from heston_vae.arbitrage_free.marginals import marginals_from
 from heston_vae.arbitrage_free.measures import MeasuredSurface
-from heston_vae.arbitrage_free.spline import GAPS, Basis, basis, converted
+from heston_vae.arbitrage_free.spline import GAPS, Basis, basis, converted, kind_of
 from heston_vae.core import black, checks
 from heston_vae.core.calendar import CALENDAR_TIME, BusinessTime
 from heston_vae.core.checks import Array, Index
@@ -106,12 +106,11 @@ class ArbitrageFreeSurface(MeasuredSurface):
         return JoinedSurfaces.of(batches)
 
     def _stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        knots = "fine" if np.array_equal(self.spline.weights, basis("fine").weights) else "wide"
         arrays = {"maturities": self.maturities, "coefficients": self.coefficients}
         arrays["clock"] = np.array(self.clock[:2])
         if self.coverage:
             arrays["coverage"] = np.array(self.coverage)
-        return {"knots": knots, "settlement": self.clock.settlement}, arrays
+        return {"knots": kind_of(self.spline), "settlement": self.clock.settlement}, arrays
 
     def controls_at(self, maturities: Array, spline: Basis) -> Array:
         """Of a single surface, at other business days or on other knots."""

@@ -1,11 +1,12 @@
-"""A checker of static arbitrage, for any surface. It looks at prices and at nothing else."""
+"""A checker of static arbitrage, for any surface or quotes. It looks at prices and at nothing else."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from heston_vae.core import black, checks
+from heston_vae.core import black, checks, quote_arbitrage
 from heston_vae.core.checks import Array, Mask
 from heston_vae.core.grid import Grid
 from heston_vae.core.surface import Surface
@@ -16,8 +17,47 @@ if TYPE_CHECKING:
 KINDS = ("calendar", "butterfly", "call_spread")
 
 
+class Report(ABC):
+    """It is true when there is no arbitrage."""
+
+    @property
+    @abstractmethod
+    def counts(self) -> dict[str, int]: ...
+
+    def _faults(self) -> list[str]:
+        found = [
+            f"{count} {kind.replace('_', '-')}" for kind, count in self.counts.items() if count
+        ]
+        return [f"arbitrage: {', '.join(found)} violations"] if found else []
+
+    @property
+    def ok(self) -> bool:
+        return not self._faults()
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return "; ".join(self._faults()) or "no arbitrage"
+
+
 @dataclass(frozen=True, repr=False)
-class ArbitrageReport:
+class QuotesReport(Report):
+    """`violations` has a trade in each row, largest first, by the rows of the quotes' table.
+
+    Selling the call of `sell` at its bid, and covering it with `buy_lower` and `buy_higher` at their
+    asks, earns the `amount`, over the forward. Row -1 is the forward itself.
+    """
+
+    violations: "DataFrame"
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {kind: int((self.violations["kind"] == kind).sum()) for kind in KINDS}
+
+
+@dataclass(frozen=True, repr=False)
+class ArbitrageReport(Report):
     """Where each kind of arbitrage is: arrays shaped like the vols, zero where there is none.
 
     Each entry is the amount, in price over forward, by which the call at that point is
@@ -25,7 +65,7 @@ class ArbitrageReport:
     - `butterfly`: above the chord between its neighbours;
     - `call_spread`: above the call at the next lower strike, or below it by more than the gap.
 
-    The report is true when there is no arbitrage. A surface without any vol is `empty`, and does not pass.
+    A surface without any vol is `empty`, and does not pass.
     """
 
     grid: Grid
@@ -37,10 +77,6 @@ class ArbitrageReport:
     @property
     def counts(self) -> dict[str, int]:
         return {kind: int(np.count_nonzero(getattr(self, kind))) for kind in KINDS}
-
-    @property
-    def ok(self) -> bool:
-        return not (any(self.counts.values()) or self.empty.any())
 
     @property
     def clean(self) -> Mask:
@@ -65,31 +101,24 @@ class ArbitrageReport:
         }
         return pd.DataFrame(table).sort_values("amount", ascending=False, ignore_index=True)
 
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __repr__(self) -> str:
-        found = [
-            f"{count} {kind.replace('_', '-')}" for kind, count in self.counts.items() if count
-        ]
-        faults = [f"arbitrage: {', '.join(found)} violations"] if found else []
-        if self.empty.any():
-            faults.append(
-                f"not checked: {self.empty.sum()} of {self.empty.size} surfaces are all NaN"
-            )
-        return "; ".join(faults) or "no arbitrage"
+    def _faults(self) -> list[str]:
+        unchecked = f"not checked: {self.empty.sum()} of {self.empty.size} surfaces are all NaN"
+        return super()._faults() + [unchecked] * bool(self.empty.any())
 
 
-def check_arbitrage(surface: Surface, tolerance: float = 1e-12) -> ArbitrageReport:
+def check_arbitrage(surface: Any, tolerance: float = 1e-12) -> Report:
     """Find calendar, butterfly and call-spread arbitrage among a surface's known points.
 
-    `tolerance` is in price over forward. Holes are skipped, and their neighbours compared.
+    `tolerance` is in price over forward. Holes are skipped, and their neighbours compared. Among
+    quotes, it finds what can be traded at their bids and asks.
 
     >>> check_arbitrage(Surface(Grid([30, 60], [0.0]), [[0.3], [0.2]]))
     arbitrage: 1 calendar violations
     """
-    checks.instance("surface", surface, Surface)
     checks.within("tolerance", tolerance, 0)
+    if hasattr(surface, "bids_and_asks"):
+        return QuotesReport(quote_arbitrage.trades(surface, tolerance))
+    checks.instance("surface", surface, Surface)
     if not surface.vols.size:
         raise ValueError("surface must hold a surface to check, got an empty batch")
     k = surface.grid.log_moneyness

@@ -15,6 +15,7 @@ from heston_vae.core.grid import MAX_DAYS, checked_days, checked_log_moneyness
 
 MAX_QUOTES = 2_000_000
 MAX_VOL = 20.0
+MAX_RELATIVE_STRIKE = 10.0
 
 
 class Quotes:
@@ -41,7 +42,7 @@ class Quotes:
         self.date: datetime.date | None = self.clock.now.date() if self.clock else None
         self.spot = None if spot is None else float(checks.positive("spot", spot))
         self.dropped = dict(dropped or {})
-        self.report, self.exercise, self.terms = "", "european", Terms()
+        self.report, self.underlying, self.exercise, self.terms = "", "", "european", Terms()
         self.lacks = ""  # the reader's arguments that forwards and discount factors still need
         if not {"days", "log_moneyness", "vol"} <= set(self.table):
             raise ValueError(
@@ -83,6 +84,11 @@ class Quotes:
             return np.full(len(self), default)
         return np.array(self.table[name], dtype=float)
 
+    def bids_and_asks(self) -> tuple[Array, Array]:
+        """As vols. A quote's own vol stands for a side that it lacks."""
+        bids, asks, vols = map(self.column, ("bid_vol", "ask_vol", "vol"))
+        return np.where(np.isnan(bids), vols, bids), np.where(np.isnan(asks), vols, asks)
+
     def days_until(self, expiry: ArrayLike, name: str = "expiry") -> Array:
         """Days from the quotes' time to each expiry. Numbers are days already.
 
@@ -104,6 +110,10 @@ class Quotes:
             )
         return np.array([self.clock.days_until(one) for one in moments])[codes].reshape(given.shape)
 
+    def expiries(self, days: ArrayLike) -> pd.DatetimeIndex:
+        """The inverse of `days_until`, to the minute, for quotes that have a date."""
+        return (self.time + pd.to_timedelta(np.asarray(days), "D")).round("min")
+
     def forward(self, days: ArrayLike) -> Array:
         """The forward at any maturity; 1 for quotes made by hand without a spot or forwards."""
         return self._curves("forward").forward(_checked(days))
@@ -112,11 +122,17 @@ class Quotes:
         """The discount factor at any maturity; 1 for quotes made by hand without a spot or forwards."""
         return self._curves("discount").discount(_checked(days))
 
+    def log_moneyness(self, strike: Array, days: Array) -> Array:
+        if not self.has_currency:
+            allowed = "a fraction of the forward, since the quotes have no spot= or forward"
+            checks.require("strike", strike, strike < MAX_RELATIVE_STRIKE, allowed)
+        return np.log(strike / self.forward(days))
+
     def carry(self) -> pd.DataFrame:
         """By expiry: the forward, discount factor, rate, yield, dividends and borrow. See `Curves.table`."""
         table = self._curves("forward", "discount").table()
         if self.time is not None:
-            table.insert(0, "expiry", (self.time + pd.to_timedelta(table.index, "D")).round("min"))
+            table.insert(0, "expiry", self.expiries(table.index))
         return table
 
     def _curves(self, *needed: str) -> Curves:

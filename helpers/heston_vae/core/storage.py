@@ -2,21 +2,26 @@
 
 import json
 import os
+import re
 import shutil
 import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import numpy as np
 
 from heston_vae.core.checks import MAX_VALUES, Array
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 FORMAT = "heston-vae"
 VERSION = 2
 MAX_BYTES = 20 * MAX_VALUES  # the largest batch of surfaces, with its standard errors
+_FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -72,6 +77,20 @@ def write(path: PathLike, kind: str, header: dict[str, Any], arrays: dict[str, A
     )
     with atomic(path) as file:
         np.savez(file, header=np.array(text), **arrays)
+
+
+def write_csv(path: PathLike, table: "DataFrame") -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def as_text(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    table = table.rename(columns=as_text)
+    for place, kind in enumerate(table.dtypes):
+        if kind.kind in "OU":
+            table.isetitem(place, table.iloc[:, place].map(as_text))
+    with atomic(path) as file:
+        table.to_csv(file, index=False)
 
 
 def _whole_array(archive: zipfile.ZipFile, name: str) -> Array:

@@ -150,8 +150,7 @@ class Surface:
         return table
 
     def to_csv(self, path: PathLike) -> None:
-        with storage.atomic(path) as file:
-            self.to_frame().to_csv(file, index=False)
+        storage.write_csv(path, self.to_frame())
 
     def _stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """What a file holds beside the grid and settings: more of its header, and arrays."""

@@ -28,13 +28,21 @@ class Autoencoder:
     @property
     def network(self) -> "VAE":
         if self.module is None:
+            self._check_whole()
             from heston_vae.latent.bridge import VAE, to_module
 
             self.module, self.dense = VAE(*map(to_module, (self.dense or {}).values())).eval(), None
         return self.module
 
+    def _check_whole(self) -> None:
+        if len(self.dense or {}) < len(HALVES):
+            raise ValueError(
+                "this needs the model's network: give load_fit its function as network="
+            )
+
     def half(self, name: str) -> Callable[..., tuple[Array, Array]]:
-        if self.dense:
+        if self.dense is not None:
+            self._check_whole()
             return self.dense[name]
         from heston_vae.latent.bridge import in_numpy
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -116,6 +116,10 @@ class SurfaceDecoder(ABC):
         draws = np.random.default_rng(0).normal(size=(_STARTS, self.latent_dims))
         codes = np.vstack([np.zeros(self.latent_dims), draws, -draws])
         return codes, self.decode(codes)
+
+    @abstractmethod
+    def _stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """The header and arrays of its file."""
 
     @abstractmethod
     def features(self, vols: Array) -> Array:

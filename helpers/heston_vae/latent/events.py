@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 MAX_EVENTS = 200
 MINUTE = 1 / 1440
 _NEAR, _MOVED = 10, 30  # days: to an expiry that shows an event, and by which one may be put off
+_MOMENT = str, datetime.date, np.datetime64
 USUAL_SIZE = 4.0  # business days: between an index's announcement and a stock's earnings
 
 
@@ -65,12 +66,20 @@ def _listed(events: Any) -> list[Any]:
     return listed
 
 
+def checked_dates(events: Any) -> list[Any] | None:
+    """For a history, in which a number of days would move with each day's quotes."""
+    dates = None if events is None else _listed(events)
+    if not all(isinstance(date, _MOMENT) for date in dates or []):
+        raise ValueError(f"events of a history must be dates, got {events!r:.80}")
+    return dates
+
+
 def _placed(quotes: "Quotes", event: Any) -> Event:
     """A date alone means before its open, or perhaps after its close."""
     import pandas as pd
 
     days = float(checks.within("events", quotes.days_until(event, "events"), -MAX_DAYS, MAX_DAYS))
-    is_moment = isinstance(event, str | datetime.date | np.datetime64)
+    is_moment = isinstance(event, _MOMENT)
     if not (quotes.clock and is_moment) or pd.Timestamp(event).time() != datetime.time():
         return Event.at(days)
     opens, closes = quotes.clock.session or (quotes.clock.settles,) * 2
@@ -144,5 +153,5 @@ def event_table(
         }
     )
     if quotes.time is not None:
-        table.insert(0, "date", (quotes.time + pd.to_timedelta(end, "D")).round("min"))
+        table.insert(0, "date", quotes.expiries(end))
     return table

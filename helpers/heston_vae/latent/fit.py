@@ -1,6 +1,5 @@
 """A model fitted to a surface, a batch of surfaces, or quotes."""
 
-from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,23 +8,23 @@ from numpy.typing import ArrayLike
 
 from heston_vae.arbitrage_free import far_end
 from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface, checked_points
-from heston_vae.core import checks
+from heston_vae.core import checks, storage, tree
 from heston_vae.core.blas import one_blas_thread
 from heston_vae.core.calendar import CALENDAR_TIME, trading_time
 from heston_vae.core.checks import Array
 from heston_vae.core.coverage import Coverage
-from heston_vae.core.grid import DAYS_PER_YEAR, checked_days
-from heston_vae.core.implied import is_american
+from heston_vae.core.grid import Grid, checked_days
 from heston_vae.core.jit import each
 from heston_vae.core.progress import track
+from heston_vae.core.storage import PathLike
 from heston_vae.core.surface import Surface
 from heston_vae.core.target import as_targets
-from heston_vae.latent import bands, refinement
+from heston_vae.latent import bands, refinement, stored_solution, tables
 from heston_vae.latent.decoder import SurfaceDecoder
 from heston_vae.latent.events import event_table
 from heston_vae.latent.previous import Previous, days_between
-from heston_vae.latent.solution import Solution, timing_for
-from heston_vae.pricing import american
+from heston_vae.latent.solution import Solution, solve, timing_for
+from heston_vae.pricing.vanillas import Vanillas
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -33,7 +32,6 @@ if TYPE_CHECKING:
     from heston_vae.core.quotes import Quotes
 
 MAX_DRAWS = 10_000
-MAX_RELATIVE_STRIKE = 10.0
 
 
 class Fit:
@@ -51,48 +49,36 @@ class Fit:
         self,
         model: SurfaceDecoder,
         target: "Surface | Quotes",
-        noise: float | None = None,
-        events: Any = None,
-        previous: "Fit | None" = None,
+        solutions: list[Solution],
+        is_refined: bool = False,
     ) -> None:
-        if noise is not None:
-            noise = float(checks.within("noise, as a decimal vol,", noise, 0, 1))
-        self.model, self.target, self.is_refined = model, target, False
-        targets, self._batch_shape, self._point_shape = as_targets(target)
-        guesses, is_quotes = model.encoder_guess(target), not isinstance(target, Surface)
-        for name, value in {"events": events, "previous": previous}.items():
-            if value is not None and not (is_quotes and model.is_arbitrage_free):
-                raise ValueError(
-                    f"{name} needs quotes and an arbitrage-free model, got {target} and {model}"
-                )
-        with one_blas_thread():
-            rolled = None if previous is None else self._rolled(previous)
-            timing = (
-                timing_for(model, self.quotes, targets[0], events, rolled) if is_quotes else None
-            )
+        self.model, self.target, self.is_refined = model, target, is_refined
+        self._solutions = solutions
+        self._batch_shape = target.batch_shape if isinstance(target, Surface) else ()
+        points = target.grid.shape if isinstance(target, Surface) else (len(target),)
+        vols = [one.refined_vols if is_refined else one.vols for one in solutions]
+        pairs = list(zip((one.target for one in solutions), vols, strict=True))
 
-            def solve(n: int) -> Solution:
-                guess = None if guesses is None else guesses.reshape(len(targets), -1)[n]
-                return Solution(model, targets[n], noise, guess, is_quotes, timing, rolled)
-
-            found = list(track(each(solve, range(len(targets))), len(targets), "Fit"))
-        self._solutions = found
-        self.z = self._stack([one.posterior.z for one in found], (model.latent_dims,))
-        self.vols = self._stack([one.vols for one in found], self._point_shape)
-        self.outside = self._stack([one.outside for one in found], self._point_shape)
-        self.rmse = self._stack([one.target.rmse(one.vols) for one in found])
-        self.noise = self._stack([one.posterior.noise for one in found])
-        self.doubt = self._stack([one.doubt for one in found])
+        self.z = self._stack([one.posterior.z for one in solutions], (model.latent_dims,))
+        self.vols = self._stack(vols, points)
+        self.outside = self._stack([one.known & np.isnan(own) for one, own in pairs], points)
+        self.rmse = self._stack([one.rmse(own) for one, own in pairs])
+        self.noise = self._stack([one.posterior.noise for one in solutions])
+        self.doubt = self._stack([one.doubt for one in solutions])
         self.in_range = self.doubt == ""
+        if is_refined and self.doubt:
+            self.doubt = f"before refining, {self.doubt}"
 
-    def _rolled(self, previous: "Fit") -> Previous:
-        checks.instance("previous", previous, Fit)
-        self.model.check_fit("previous", previous.model)
-        earlier = previous._single("previous")
-        days = days_between(previous.quotes, self.quotes)
+    def _rolled_to(self, quotes: "Quotes") -> Previous:
+        earlier = self._single("previous")
+        days = days_between(self.quotes, quotes)
         # Refining follows the noise of rough quotes, which will not be there tomorrow.
         surface = earlier.smoothed if earlier.departure.bins.is_rough else earlier.refined
-        return Previous.rolled(earlier.departure, surface, days, trading_time(self.quotes.clock))
+        return Previous.rolled(earlier.departure, surface, days, trading_time(quotes.clock))
+
+    def _check_one(self, what: str) -> None:
+        if self._batch_shape:
+            raise ValueError(f"{what} needs one target, got a batch of shape {self._batch_shape}")
 
     def _single(self, what: str) -> Solution:
         if self._batch_shape or not self.model.is_arbitrage_free:
@@ -123,7 +109,8 @@ class Fit:
         """The fitted surface on the model's grid; `.at` gives it anywhere else."""
         if self._batch_shape:
             return self.model.decode(self.z)
-        return self._marked(self._solutions[0].surface)
+        solution = self._solutions[0]
+        return self._marked(solution.refined if self.is_refined else solution.surface)
 
     def decode(self, z: ArrayLike) -> Surface:
         """`model.decode` on this fit's clock: with its calendar and events."""
@@ -155,23 +142,33 @@ class Fit:
         return self.target
 
     def to_frame(self) -> "DataFrame":
-        """The quotes' table with each one's `expiry`, `fitted_vol`, and `richness`.
+        """The quotes' table with each one's `expiry`, `fitted_vol`, `richness` and `in_arbitrage`.
 
-        That is how far the bid is above the fitted vol, or if negative, the ask below it: 0 inside the
-        spread. A quote without a spread counts by its vol.
+        Richness is how far the bid is above the fitted vol, or if negative, the ask below it: 0 inside
+        the spread. A quote without a spread counts by its vol.
         """
-        import pandas as pd
+        self._check_one("to_frame")
+        return tables.by_quote(self.quotes, self.vols.ravel()[self._solutions[0].target.known])
 
-        if self._batch_shape:
-            raise ValueError(f"to_frame needs one target, got a batch of shape {self._batch_shape}")
-        quotes = self.quotes
-        table, fitted = quotes.table.copy(), self.vols.ravel()[self._solutions[0].target.known]
-        if quotes.time is not None and "expiry" not in table:
-            expiry = quotes.time + pd.to_timedelta(table["days"], "D")
-            table.insert(0, "expiry", expiry.dt.round("min"))
-        sides = (quotes.column(name) for name in ("bid_vol", "ask_vol"))
-        bid, ask = (np.where(np.isnan(side), table["vol"], side) for side in sides)
-        return table.assign(fitted_vol=fitted, richness=fitted.clip(bid, ask) - fitted)
+    def to_grid(
+        self,
+        *,
+        strikes: ArrayLike | None = None,
+        deltas: ArrayLike | None = None,
+        expiries: ArrayLike | None = None,
+    ) -> "DataFrame":
+        """Vols with a row for each expiry, and a column for each strike or forward delta.
+
+        By default they are the quoted expiries, and the usual deltas. A put's delta is negative.
+        """
+        self._check_one("to_grid")
+        if strikes is None:
+            self._single("a grid by delta")
+        return tables.grid(self.quotes, self.surface, strikes, deltas, expiries)
+
+    def to_csv(self, path: PathLike, **grid: ArrayLike) -> None:
+        """Writes `to_frame()`; or `to_grid`, given any of its arguments. `read_quotes` reads either."""
+        storage.write_csv(path, self.to_grid(**grid) if grid else self.to_frame())
 
     def price(
         self,
@@ -185,28 +182,23 @@ class Fit:
 
         An "american" one has the surface's vol at its strike, and the quotes' rate and dividends.
         """
-        quotes = self.quotes
-        days = checks.positive("the days to expiry", quotes.days_until(expiry))
-        strike, forward = checks.positive("strike", strike), quotes.forward(days)
-        if not quotes.has_currency:
-            allowed = "a fraction of the forward, since the quotes have no spot= or forward"
-            checks.require("strike", strike, strike < MAX_RELATIVE_STRIKE, allowed)
-        discount, k = quotes.discount(days), np.log(strike / forward)
-        if not is_american(exercise):
-            return discount * forward * self.surface.price(days, k, call)
+        return Vanillas(self.quotes, strike, expiry, call).prices(self.surface, exercise)
 
-        years = days / DAYS_PER_YEAR
-        spot = (
-            forward if quotes.terms.on_futures else quotes.terms.implied_spot or quotes.forward(0)
-        )
-        terms = spot, forward, -np.log(discount) / years, strike, years, checks.flags("call", call)
-        vols, *flat = np.broadcast_arrays(self.surface.at(days, k + 0 * terms[-1]), *terms)
-        spot, forward, rate, strike, years, is_call = (term.flatten() for term in flat)
-        cash = quotes.terms.cash
-        options = american.with_forward(
-            spot, forward, rate, strike, years, is_call, cash, 0 * years
-        )
-        return american.prices(vols.flatten(), options, cash).reshape(vols.shape)[()]
+    def greeks(
+        self,
+        strike: ArrayLike,
+        expiry: ArrayLike,
+        call: ArrayLike = True,
+        *,
+        exercise: str = "european",
+    ) -> "DataFrame":
+        """A row for each option: price, vol, delta, gamma, vega, theta and smile_delta.
+
+        Vols stay with their strikes, except that for `smile_delta` the smile moves with the spot. Delta
+        is by the spot, vega per unit of vol, and theta per year.
+        """
+        self._check_one("greeks")
+        return Vanillas(self.quotes, strike, expiry, call).greeks(self.surface, exercise)
 
     def sample(self, n: int, seed: int = 0) -> Surface:
         """n surfaces from the posterior, along a new first axis."""
@@ -262,13 +254,76 @@ class Fit:
         It is still smooth and free of arbitrage, so quotes that hold arbitrage cannot all be met.
         `z` and `in_range` stay those of the latent fit.
         """
-        solution, refined = self._single("refine"), copy(self)
-        vars(refined).pop("events", None)
+        solution = self._single("refine")
         with one_blas_thread():
-            refined.surface, refined.is_refined = self._marked(solution.refined), True
-        vols = refined.surface.at(solution.target.days, solution.target.log_moneyness)
-        refined.vols, refined.rmse = vols.reshape(self._point_shape), solution.target.rmse(vols)
-        refined.outside = np.zeros(self._point_shape, bool)
-        if self.doubt and not self.is_refined:
-            refined.doubt = f"before refining, {self.doubt}"
-        return refined
+            return Fit(self.model, self.target, [solution], is_refined=True)
+
+    def _stored_solutions(self) -> list[dict[str, Any]]:
+        kept = "refined" if self.is_refined else "surface"
+        is_kept = self.model.is_arbitrage_free and not self._batch_shape
+        return [stored_solution.stored(one, kept if is_kept else None) for one in self._solutions]
+
+    def _stored(self) -> dict[str, Any]:
+        target, solutions = self.target, self._stored_solutions()
+        aim: dict[str, Any]
+        if isinstance(target, Surface):
+            aim = {
+                "surface": [target.grid.days, target.grid.log_moneyness, target.vols, target.stderr]
+            }
+        else:
+            from heston_vae.core import stored_quotes
+
+            aim = {"quotes": stored_quotes.stored(target)}
+        return aim | {"solutions": solutions, "is_refined": self.is_refined}
+
+    @classmethod
+    def _restored(cls, model: SurfaceDecoder, stored: dict[str, Any]) -> "Fit":
+        from heston_vae.core import stored_quotes
+
+        target: Surface | Quotes
+        if "surface" in stored:
+            days, k, *values = stored["surface"]
+            target = Surface(Grid(days, k), *values)
+        else:
+            target = stored_quotes.restored(stored["quotes"])
+        solutions = [stored_solution.restored(model, one) for one in stored["solutions"]]
+        return cls(model, target, solutions, stored["is_refined"])
+
+    def save(self, path: PathLike) -> None:
+        """Store everything, the model included. `load_fit` gives it back, with prices to the last bit."""
+        storage.write(
+            path, "fit", {}, tree.packed(self._stored() | {"model": self.model._stored()})
+        )
+
+
+def checked_noise(noise: float | None) -> float | None:
+    return None if noise is None else float(checks.within("noise, as a decimal vol,", noise, 0, 1))
+
+
+def fitted(
+    model: SurfaceDecoder,
+    target: Any,
+    noise: float | None = None,
+    events: Any = None,
+    previous: Fit | None = None,
+) -> Fit:
+    """See `Model.fit`."""
+    noise, targets = checked_noise(noise), as_targets(target)[0]
+    guesses, is_quotes = model.encoder_guess(target), not isinstance(target, Surface)
+    for name, value in {"events": events, "previous": previous}.items():
+        if value is not None and not (is_quotes and model.is_arbitrage_free):
+            raise ValueError(
+                f"{name} needs quotes and an arbitrage-free model, got {target} and {model}"
+            )
+    if previous is not None:
+        checks.instance("previous", previous, Fit)
+        model.check_fit("previous", previous.model)
+    with one_blas_thread():
+        rolled = previous._rolled_to(target) if previous else None
+        timing = timing_for(model, target, targets[0], events, rolled) if is_quotes else None
+
+        def one(n: int) -> Solution:
+            guess = None if guesses is None else guesses.reshape(len(targets), -1)[n]
+            return solve(model, targets[n], noise, guess, is_quotes, timing, rolled)
+
+        return Fit(model, target, list(track(each(one, range(len(targets))), len(targets), "Fit")))

@@ -1,6 +1,7 @@
 """The interface that every trained model offers."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,7 +13,8 @@ from heston_vae.core.checks import Array
 from heston_vae.core.storage import PathLike
 from heston_vae.core.surface import Surface
 from heston_vae.latent.decoder import SurfaceDecoder
-from heston_vae.latent.fit import Fit
+from heston_vae.latent.fit import Fit, fitted
+from heston_vae.latent.history import fit_history
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -68,13 +70,15 @@ class Model(SurfaceDecoder):
 
     def fit(
         self,
-        target: "Surface | Quotes",
+        target: "Surface | Quotes | Sequence[Quotes]",
         noise: float | None = None,
         *,
         events: Any = None,
         previous: Fit | None = None,
-    ) -> Fit:
-        """The most probable z for a surface, a batch of surfaces, or quotes.
+    ) -> Any:
+        """The most probable z for a surface, a batch of surfaces, or quotes: a `Fit`.
+
+        A history, which is a list of quotes, gives `Fits`: one for each day.
 
         `noise` is the standard deviation of a quoted vol of average weight, as a decimal. Without
         it, the noise is estimated from the residuals.
@@ -82,7 +86,9 @@ class Model(SurfaceDecoder):
         For quotes, `events` are the dates of earnings or announcements, and `previous` is an earlier
         fit of the same underlying, which becomes the prior. docs/fitting.md has the rules.
         """
-        return Fit(self, target, noise, events, previous)
+        if isinstance(target, list | tuple):
+            return fit_history(self, target, noise, events, previous)
+        return fitted(self, target, noise, events, previous)
 
     def to_torch(self) -> "nn.Module":
         """A module of (z, days, log_moneyness) that gives vols, with gradients to z and to the weights.
@@ -98,9 +104,11 @@ class Model(SurfaceDecoder):
     def _torch_vols(self, outputs: "Tensor", days: ArrayLike, log_moneyness: ArrayLike) -> "Tensor":
         """From the decoder's outputs, (batch, outputs), to (batch, *points)."""
 
-    def save(self, path: PathLike) -> None:
+    def _stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         header = {name: getattr(self, name) for name in ("architecture", *HEADER)}
         arrays = vars(self.grid) | self.autoencoder.arrays()
         arrays |= {f"history.{name}": values for name, values in self.history.items()}
-        arrays |= {name: getattr(self, name) for name in self.stored_arrays}
-        storage.write(path, "model", header, arrays)
+        return header, arrays | {name: getattr(self, name) for name in self.stored_arrays}
+
+    def save(self, path: PathLike) -> None:
+        storage.write(path, "model", *self._stored())

@@ -6,6 +6,7 @@ the prior, which matters only when the quotes are few or noisy. Wild quotes lose
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,8 +61,20 @@ def trust(target: Target, vols: Array, by_smile: bool = False) -> Array:
     return 1 - (2 * beyond_spread / wild - 1).clip(0, 1) ** 2 * 0.999999
 
 
+class Mode(NamedTuple):
+    """Where a search ended."""
+
+    x: Array
+    noise: float
+    prior_scale: float
+    root_weight: Array  # of each point; a wild one has lost its own
+
+
 class Posterior:
-    """`x` is the mode, `z` its code, and `vols` its vols at the target, all of which must be covered."""
+    """`x` is the mode, and `z` its code. The model must cover all of the target.
+
+    The search starts from the code `guess`, and there is none if the `mode` is known.
+    """
 
     def __init__(
         self,
@@ -69,15 +82,31 @@ class Posterior:
         target: Target,
         noise: float | None = None,
         guess: Array | None = None,
+        mode: Mode | None = None,
     ) -> None:
         self.unknowns, self.model, self.target = unknowns, unknowns.model, target
         self.stated_noise, self.level = noise, target.level
         self.model_error = max(self.model.error, 1e-6) * self.level
-        mode = self._mode(
-            self._nearest_start() if guess is None or np.isnan(guess).any() else guess
-        )
-        self.x, self.z, self.seen = mode.x, unknowns.code(mode.x), mode.state
-        self.vols, self.misfit = mode.state.vols, self._misfit(mode.state)
+        if mode:
+            self.x, self.noise, self.prior_scale, self._root_weight = mode
+        else:
+            if guess is None or np.isnan(guess).any():
+                guess = self._nearest_start()
+            best = self._best_from(guess)
+            self.x, self.seen = best.x, best.state
+        self.z = unknowns.code(self.x)
+
+    @property
+    def mode(self) -> Mode:
+        return Mode(self.x, self.noise, self.prior_scale, self._root_weight)
+
+    @cached_property
+    def seen(self) -> Observation:
+        return self._observe(self.x)
+
+    @property
+    def misfit(self) -> float:
+        return self._misfit(self.seen)
 
     @cached_property
     def _observe(self) -> Observer:
@@ -87,7 +116,7 @@ class Posterior:
         """Without that closure, so that a fit can go to another process."""
         return {name: value for name, value in vars(self).items() if name != "_observe"}
 
-    def _mode(self, start: Array) -> Linearised:
+    def _best_from(self, start: Array) -> Linearised:
         """Search from `start`, and from elsewhere if that may have ended in a local minimum."""
         origin = np.zeros(self.unknowns.size)
         best = self._search(np.append(start, origin[len(start) :]))

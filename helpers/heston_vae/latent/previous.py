@@ -108,9 +108,9 @@ class Previous(NamedTuple):
     ) -> "Previous":
         """An earlier fit, by its parts, as it stands so many days later."""
         posterior, unknowns = departure.posterior, departure.posterior.unknowns
-        clock, events, x = CALENDAR_TIME, [], unknowns.of_timing(departure.x)
-        if timing := unknowns.timing:
-            clock, events = timing.clock(x, with_events=False), timing.sized_events(x)
+        clock, events = CALENDAR_TIME, unknowns.events(departure.x)
+        if unknowns.timing:
+            clock = unknowns.timing.clock(unknowns.of_timing(departure.x), with_events=False)
         elapsed = max(float(clock.at(np.array(days))), _SOONEST)
 
         latent: Any = unknowns.surface(departure.x)

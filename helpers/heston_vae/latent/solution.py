@@ -70,60 +70,64 @@ def _with_events(
     return posterior
 
 
+def _better_prior(posterior: Posterior) -> Prior | None:
+    """One that a first fit shows to apply."""
+    model, events = posterior.model, posterior.unknowns.events(posterior.x)
+    if len(model.examples):
+        return local_prior(posterior)
+    if model.business_time and any(event.size > earnings.LEAST_SIZE for event in events):
+        return earnings.stock_prior(model, posterior.z)
+    return None
+
+
+def solve(
+    model: SurfaceDecoder,
+    target: Target,
+    noise: float | None,
+    guess: Array | None = None,
+    is_quotes: bool = False,
+    timing: Timing | None = None,
+    previous: Previous | None = None,
+) -> "Solution":
+    is_used = _is_used(model, target)
+    if not is_used.any():
+        raise ValueError(
+            f"the target must have a point in range, by maturity and strike, of {model}, got none"
+        )
+    used = target if is_used.all() else target.select(is_used)
+    if is_quotes:
+        used = _weighted_by_spread(used, model.error)
+    if is_quotes and model.business_time:
+        used = used.thinned(_MOST_QUOTES if noise is None else _MOST_NOISY_QUOTES)
+    if previous:
+        unknowns = Unknowns(model, timing, previous.prior)
+        plain = previous.without_detail(used, unknowns.surface(np.zeros(unknowns.size)))
+        posterior = _with_events(unknowns, plain, noise)
+        if posterior.prior_scale <= _NEW_REGIME:
+            return Solution(target, posterior, previous)
+    posterior = _with_events(Unknowns(model, timing), used, noise, guess)
+    if prior := _better_prior(posterior):
+        posterior = Posterior(replace(posterior.unknowns, prior=prior), used, noise)
+    return Solution(target, posterior)
+
+
 class Solution:
-    """`vols` are at the target's points, and NaN `outside` the model's range."""
+    """A target's posterior, and all that follows from it."""
 
     def __init__(
-        self,
-        model: SurfaceDecoder,
-        target: Target,
-        noise: float | None,
-        guess: Array | None = None,
-        is_quotes: bool = False,
-        timing: Timing | None = None,
-        previous: Previous | None = None,
+        self, target: Target, posterior: Posterior, previous: Previous | None = None
     ) -> None:
-        self.target, self.previous = target, previous
-        covered = model.covers(target)
-        self.outside = target.known & ~covered
-        is_used = _is_used(model, target)
-        if not is_used.any():
-            raise ValueError(
-                f"the target must have a point in range, by maturity and strike, of {model}, got none"
-            )
-        used = target if is_used.all() else target.select(is_used)
-        if is_quotes:
-            used = _weighted_by_spread(used, model.error)
-        if is_quotes and model.business_time:
-            used = used.thinned(_MOST_QUOTES if noise is None else _MOST_NOISY_QUOTES)
-        if previous:
-            unknowns = Unknowns(model, timing, previous.prior)
-            plain = previous.without_detail(used, unknowns.surface(np.zeros(unknowns.size)))
-            self.posterior = _with_events(unknowns, plain, noise)
-            if self.posterior.prior_scale > _NEW_REGIME:
-                self.previous = None
-        if not self.previous:
-            self.posterior = _with_events(Unknowns(model, timing), used, noise, guess)
-            if prior := self._better_prior():
-                self.posterior = Posterior(
-                    replace(self.posterior.unknowns, prior=prior), used, noise
-                )
+        self.target, self.posterior, self.previous = target, posterior, previous
 
-        self.vols = self.posterior.vols
-        if used is not target:
-            self.vols = np.full(len(covered), np.nan)
-            self.vols[covered] = self.surface.at(
-                target.days[covered], target.log_moneyness[covered]
-            )
-
-    def _better_prior(self) -> Prior | None:
-        """One that a first fit shows to apply."""
-        model = self.posterior.model
-        if len(model.examples):
-            return local_prior(self.posterior)
-        if model.business_time and any(event.size > earnings.LEAST_SIZE for event in self.events()):
-            return earnings.stock_prior(model, self.posterior.z)
-        return None
+    @cached_property
+    def vols(self) -> Array:
+        """At the target's points, and NaN outside the model's range."""
+        target = self.target
+        if self.posterior.target is target:
+            return self.posterior.seen.vols
+        covered, vols = self.posterior.model.covers(target), np.full(len(target.vol), np.nan)
+        vols[covered] = self.surface.at(target.days[covered], target.log_moneyness[covered])
+        return vols
 
     def _surface_of(self, x: Array) -> Any:
         surface: Any = self.posterior.unknowns.surface(x)
@@ -157,6 +161,10 @@ class Solution:
         return refinement.refined(self.smoothed, self.counted)
 
     @property
+    def refined_vols(self) -> Array:
+        return self.refined.at(self.target.days, self.target.log_moneyness)
+
+    @property
     def is_timed(self) -> bool:
         return self.posterior.unknowns.timing is not None
 
@@ -164,8 +172,7 @@ class Solution:
         return self.posterior.unknowns.code(self.posterior.draw(n, rng))
 
     def events(self, is_refined: bool = False) -> list[Event]:
-        unknowns, x = self.posterior.unknowns, (self.departure if is_refined else self.posterior).x
-        return unknowns.timing.sized_events(unknowns.of_timing(x)) if unknowns.timing else []
+        return self.posterior.unknowns.events((self.departure if is_refined else self.posterior).x)
 
     @property
     def doubt(self) -> str:
@@ -180,6 +187,6 @@ class Solution:
         text = f"{is_missed.sum():,} of {counts.sum():,} vols are missed by over {share:.1%} of the vol"
         if slack.any():
             text += ", beyond their spread or noise"
-        if self.outside.any():
-            text += f"; {self.outside.sum():,} of them are past the model's maturities or strikes"
+        if outside := np.sum(target.known & np.isnan(self.vols)):
+            text += f"; {outside:,} of them are past the model's maturities or strikes"
         return text

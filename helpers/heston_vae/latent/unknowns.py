@@ -11,6 +11,7 @@ from heston_vae.core.checks import Array
 from heston_vae.core.surface import Surface
 from heston_vae.core.target import Target
 from heston_vae.latent.decoder import Observation, Observer, SurfaceDecoder
+from heston_vae.latent.events import Event
 from heston_vae.latent.timing import Timing
 
 _STEP = 1e-5  # in the log of business time, for a finite difference
@@ -41,6 +42,9 @@ class Unknowns:
 
     def of_timing(self, x: Array) -> Array:
         return x[self.model.latent_dims :]
+
+    def events(self, x: Array) -> list[Event]:
+        return self.timing.sized_events(self.of_timing(x)) if self.timing else []
 
     def surface(self, x: Array) -> Surface:
         clock = self.timing.clock(self.of_timing(x)) if self.timing else CALENDAR_TIME

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heston_vae.core import black, implied
+from heston_vae.core import black, implied, simd
 from heston_vae.core.checks import Array, Indices, Mask
 from heston_vae.core.dividends import NO_DIVIDENDS, SAME_TIME, CashDividends
 from heston_vae.core.jit import in_chunks, inline, kernel
@@ -17,6 +17,7 @@ REASONS = np.append(
 )
 _AT_UPPER_BOUND, _EXERCISED = len(REASONS) - 2, len(REASONS) - 1
 _NEGLIGIBLE = 1e-10  # of the strike
+_SPOT_STEP = 0.005  # of the total vol
 _CHUNK = {"boundary": 256, "lattice": 100}  # some milliseconds' work
 
 
@@ -70,29 +71,38 @@ def _european(asset: float, cash: float, total_vol: float, call: bool) -> tuple[
 
 @kernel
 def _by_boundary(
-    options: Options, vols: Array, prices: Array, floors: Array, for_vols: bool
+    options: Options, vols: Array, prices: Array, floors: Array, for_vols: bool, around: Array
 ) -> None:
-    """Fills in `prices`; or, `for_vols`, improves `vols` until they give them."""
+    """Fills in `prices`, and `around` if it has columns; or, `for_vols`, the `vols` that give them."""
     depth, points, equations = boundary.workspace()
+    nearby = np.empty(3)
     for n in range(len(vols)):
-        spot, strike = options.spot[n], options.strike[n]
+        spot, strike, call = options.spot[n], options.strike[n], options.call[n]
         r, q = options.rate[n], options.dividend[n]
-        if options.call[n]:  # is a put on the strike, in shares (McDonald and Schroder, 1998)
+        if call:  # is a put on the strike, in shares (McDonald and Schroder, 1998)
             spot, strike, r, q = strike, spot, q, r
         years, search = options.years[n], vol_search.start(vols[n])
         put = boundary.Put(math.log(spot / strike), years, r, q)
         asset, cash, solved_for = spot * math.exp(-q * years), strike * math.exp(-r * years), 0.0
         for _ in range(vol_search.MAX_STEPS):
             boundary.solve(put, search.vol, solved_for, depth, points, equations)
-            premium, solved_for = boundary.premium(put, search.vol, depth, points), search.vol
-            european, vega = _european(asset, cash, search.vol * math.sqrt(years), False)
-            held = european + strike * premium if premium >= 0 else 0.0
-            price = max(held, strike - spot)
+            total_vol, solved_for, vega = search.vol * math.sqrt(years), search.vol, 0.0
+            step = _SPOT_STEP * total_vol
+            for side in range(3 if around.size else 1):  # one boundary serves every spot
+                move = (0.0, -step, step)[side] * (-1 if call else 1)
+                growth = simd.exp(move)
+                moved = boundary.Put(put.log_spot + move, years, r, q)
+                premium = boundary.premium(moved, search.vol, depth, points)
+                european, vega = _european(asset * growth, cash, total_vol, False)
+                held = european + strike * premium if premium >= 0 else 0.0
+                nearby[side] = max(held, strike - spot * growth) / (growth if call else 1.0)
             if not for_vols:
-                prices[n] = price
+                prices[n] = nearby[0]
+                if around.size:
+                    around[n, 0], around[n, 1], around[n, 2] = step, nearby[1], nearby[2]
                 break
             search = vol_search.advance(
-                search, price, prices[n], floors[n], vega * math.sqrt(years)
+                search, nearby[0], prices[n], floors[n], vega * math.sqrt(years)
             )
             if search.is_done:
                 break
@@ -106,6 +116,7 @@ def _by_lattice(
     prices: Array,
     floors: Array,
     for_vols: bool,
+    around: Array,
     escrowed: Array,
     dividends: CashDividends,
 ) -> None:
@@ -120,9 +131,12 @@ def _by_lattice(
         search = vol_search.start(vols[n])
         for _ in range(vol_search.MAX_STEPS):
             european, vega = _european(asset, cash, search.vol * math.sqrt(years), call)
-            price = max(strike * lattice.price(option, search.vol, work), european)
+            held, step, below, above = lattice.price(option, search.vol, work)
+            price = max(strike * held, european)
             if not for_vols:
                 prices[n] = price
+                if around.size:
+                    around[n, 0], around[n, 1], around[n, 2] = step, strike * below, strike * above
                 break
             search = vol_search.advance(
                 search, price, prices[n], floors[n], vega * math.sqrt(years)
@@ -150,20 +164,22 @@ def _run(
     prices: Array,
     chosen: Mask,
     floors: Array | None = None,
+    around: Array | None = None,
 ) -> None:
-    """Given `floors`, it changes the chosen `vols`; and otherwise their `prices`."""
-    escrowed = options.escrowed(cash)
+    """Given `floors`, it changes the chosen `vols`; and otherwise their `prices`, and those `around`."""
+    escrowed, near = options.escrowed(cash), np.empty((len(vols), 0)) if around is None else around
     for method, needed in _methods(options, escrowed).items():
         places = np.flatnonzero(needed & chosen)
 
         def work(chunk: slice, method: str = method, places: Indices = places) -> None:
             own = places[chunk]
-            arrays = vols[own], prices[own], (prices if floors is None else floors)[own]
+            wanted = (prices if floors is None else floors)[own], floors is not None
+            arrays = vols[own], prices[own], *wanted, near[own]
             if method == "boundary":
-                _by_boundary(options.where(own), *arrays, floors is not None)
+                _by_boundary(options.where(own), *arrays)
             else:
-                _by_lattice(options.where(own), *arrays, floors is not None, escrowed[own], cash)
-            vols[own], prices[own] = arrays[:2]
+                _by_lattice(options.where(own), *arrays, escrowed[own], cash)
+            vols[own], prices[own], near[own] = *arrays[:2], arrays[-1]
 
         in_chunks(work, len(places), _CHUNK[method])
 
@@ -188,6 +204,16 @@ def prices(vols: Array, options: Options, cash: CashDividends = NO_DIVIDENDS) ->
     found = european_prices(vols, options, cash)
     _run(options, cash, vols.copy(), found, vols > 0)
     return found
+
+
+def prices_around(vols: Array, options: Options, cash: CashDividends) -> tuple[Array, ...]:
+    """The prices; a step in the log of the escrowed spot; and the prices that much below and above.
+
+    Those two are 0 where early exercise adds nothing.
+    """
+    found, around = european_prices(vols, options, cash), np.tile([1.0, 0, 0], (len(vols), 1))
+    _run(options, cash, vols.copy(), found, vols > 0, around=around)
+    return found, *around.T
 
 
 def _floors(options: Options, escrowed: Array) -> Array:

@@ -94,8 +94,8 @@ def _zoom(values: Array, finer: Array) -> None:
 
 
 @inline
-def price(option: Option, vol: float, work: Array) -> float:
-    """0 if the strike is out of the lattice's reach."""
+def price(option: Option, vol: float, work: Array) -> tuple[float, float, float, float]:
+    """With the spacing of the nodes, and the prices at the two next ones. 0 if the strike is out of reach."""
     values, spare, growth = work[0], work[1], work[2]
     half = len(values) // 2
     call, carry, total_vol = (
@@ -110,7 +110,7 @@ def price(option: Option, vol: float, work: Array) -> float:
     at_expiry = today + drift * option.years / total_vol
     reach = max(_REACH, (-max(today, at_expiry) if call else min(today, at_expiry)) + _MARGIN)
     if reach > _MAX_REACH:
-        return 0.0
+        return 0.0, 1.0, 0.0, 0.0
     spacing = reach * total_vol / half
     # A drift that outruns the vol leaves only the first days in which to exercise.
     needed_zooms = _ZOOMS + int(math.log2(1 + min(abs(carry) * option.years / total_vol, 30)))
@@ -127,7 +127,9 @@ def price(option: Option, vol: float, work: Array) -> float:
             level, slope = _payoff(call, escrowed, pending if call else after)
             _exercise_at_a_kink(values, growth, level, slope)
         if now <= 0:
-            return values[half] * (option.escrowed if call else 1.0)
+            unit, ratio = (option.escrowed, growth[half + 1]) if call else (1.0, 1.0)
+            below, above = values[half - 1] / ratio, values[half + 1] * ratio
+            return unit * values[half], spacing, unit * below, unit * above
 
         zoom_at = option.years / 4 ** (zooms + 1) if zooms < needed_zooms else 0.0
         until = max(zoom_at, option.paid[remaining - 1]) if remaining else zoom_at

@@ -28,7 +28,7 @@ from heston_vae.reading.stated import Stated
 
 def drop_unreadable(rows: Rows, reading: Reading) -> None:
     """Also numbers the snapshots and smiles."""
-    rows["snapshot"] = ranks(rows["day"], rows["hour"])
+    rows["snapshot"] = ranks(rows["day"], rows["hour"], rows["surface"])
     place, is_offset = rows[rows.axis], reading.said("strike") == "offset"
     if rows.axis == "moneyness" and not is_offset and np.sum(place < 0) > rows.size / 10:
         doubt = (

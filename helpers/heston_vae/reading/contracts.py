@@ -122,6 +122,10 @@ def typed_rows(stack: Stack, reading: Reading) -> tuple[Rows, Market]:
         )
     if "morning" in columns:
         rows["morning"] = cells.read_each(columns["morning"], _TRUE.fullmatch, bool)
+    if "surface" in columns:  # which of a batch
+        codes, texts = cells.distinct(columns["surface"])
+        numbers = stack.numbers(cells.as_cells(texts))
+        rows["surface"] = (numbers if np.isfinite(numbers).any() else np.arange(len(texts)))[codes]
 
     blank = pa.repeat("", rows.size)
     symbols = Symbols(columns.get("symbol", blank), with_strikes="strike" not in rows)

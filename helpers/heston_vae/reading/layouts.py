@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from typing import TypeAlias
 
@@ -67,6 +68,14 @@ class Stack:
     @property
     def part_of_row(self) -> checks.Indices:
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def only(self, rows: checks.Indices, reading: Reading) -> "Stack":
+        """A copy with some of the rows, in order."""
+        some = copy(self)
+        some.columns = {role: column.take(rows) for role, column in self.columns.items()}
+        parts = np.searchsorted(np.cumsum(self.sizes), rows, "right")
+        some.sizes, some._reading = np.bincount(parts, minlength=len(self.sizes)).tolist(), reading
+        return some
 
     def around(self, key: str) -> Cells:
         """What is said around each part, as one cell for each."""

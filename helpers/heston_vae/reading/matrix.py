@@ -96,7 +96,8 @@ class Matrix:
         spots = numbers(beside.get("spot", cells.as_cells([stated.get("spot", "")])))
         spot = self.reading.spot or next(iter(spots[spots > 0]), np.nan)
         words = stated["words"] + " moneyness" * self.is_wide  # strikes would not stay useful
-        role = axes.strike_role(strikes, self.corner, words, spot, numbers, self.reading)
+        named = "strike" if self.table.convention == "strike" else self.corner
+        role = axes.strike_role(strikes, named, words, spot, numbers, self.reading)
         sheet_field = labels.parse(self.table.sheet.name).field
 
         part = {name: written.take(row) for name, written in beside.items()}

@@ -61,6 +61,7 @@ _SPELLINGS = {
     "pair currencypair ccypair basecurrency asset stock secid",
     "exercise": "exercisestyle optionstyle exercisetype exercise style",
     "morning": "amsettlement",
+    "surface": "surface",
 }
 ROLES = tuple(_SPELLINGS)
 STRIKES = ("strike", "log_moneyness", "moneyness", "delta")

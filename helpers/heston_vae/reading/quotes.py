@@ -1,6 +1,7 @@
 """`read_quotes` and `read_history`. docs/quotes.md describes the layouts and the rules."""
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +22,7 @@ from heston_vae.reading.arguments import ByDays, Date, Reading
 from heston_vae.reading.rows import Rows
 from heston_vae.reading.sources import Source
 from heston_vae.reading.stamps import Timing
+from heston_vae.reading.underlyings import SeveralUnderlyings
 
 _FEW_DAYS = 3
 
@@ -66,7 +68,27 @@ def read_history(
     units: settles a doubt that an error has named, as in {"dates": "day first"}.
     """
     arguments = {name: value for name, value in locals().items() if name != "source"}
-    return _read(source, Reading(**arguments))
+    reading = Reading(**arguments)
+    return _read(layouts.stacked(source, reading), reading)
+
+
+def read_each_underlying(source: Source, **options: Any) -> dict[str, list[Quotes] | ValueError]:
+    """As `read_history`, for a source that may hold several. One's refusal does not stop the others."""
+    reading = Reading(**options)
+    stack = layouts.stacked(source, reading)
+    unread, notes = copy(stack), dict(reading.notes)
+    stack.columns = dict(unread.columns)  # reading changes them
+    try:
+        return {"": _read(stack, reading)}
+    except SeveralUnderlyings as several:
+        found: dict[str, list[Quotes] | ValueError] = {}
+        for name, rows in several.rows.items():
+            own = replace(reading, notes=dict(notes))
+            try:
+                found[name] = _read(unread.only(rows, own), own)
+            except ValueError as error:
+                found[name] = error
+        return found
 
 
 def _arranged(rows: Rows, timing: Timing) -> tuple[Rows, str]:
@@ -106,8 +128,7 @@ def _day_by_day_if_american(rows: Rows, quotes_in: Callable[[Rows], list[Quotes]
     return history
 
 
-def _read(source: Source, reading: Reading) -> list[Quotes]:
-    stack = layouts.stacked(source, reading)
+def _read(stack: layouts.Stack, reading: Reading) -> list[Quotes]:
     typed, market = contracts.typed_rows(stack, reading)
     rows, unit = _arranged(typed, timing := Timing(stack, market, reading))
     if unit == "coin" and not market.name:  # only its prices show which market this is
@@ -137,6 +158,10 @@ def read_quotes(source: Source, **options: Any) -> Quotes:
     first, *later = read_history(source, **options)
     if not later:
         return first
+    if later[-1].time == first.time:
+        raise ValueError(
+            f"the table holds a batch of {len(later) + 1:,} surfaces. Use read_history"
+        )
     spelling = "%Y-%m-%d %H:%M:%S" if later[-1].date == [first, *later][-2].date else "%Y-%m-%d"
     start, end = (f"{quotes.time:{spelling}}" for quotes in (first, later[-1]))
     doubt = f"the table holds {len(later) + 1:,} sets of quotes, from {start} to {end}. Use read_history, or"

@@ -109,8 +109,10 @@ def _quotes(rows: Rows, dropped: dict[str, int], given: Terms, market: Market) -
     quotes = Quotes(_table(rows), _clock(rows, market), spot, dropped)
     quotes.exercise = "american" if (rows["american"] == 1).any() else "european"
     cash = given.cash.after(np.nan_to_num(rows["day"][0]) / DAYS_PER_YEAR)
+    if market.name == CRYPTO.name:  # it has futures, but Greeks are by the coin
+        implied_spot = spot
     quotes.terms = given._replace(cash=cash, implied_spot=implied_spot)
-    quotes.lacks = _lacking(quotes, market)
+    quotes.lacks, quotes.underlying = _lacking(quotes, market), market.underlying
     return quotes
 
 

@@ -28,6 +28,13 @@ class Table(NamedTuple):
     def column(self, place: int) -> Cells:
         return self.sheet.column(place)[self.first_row :]
 
+    @property
+    def convention(self) -> str:
+        """What a column of that name says of a matrix's labels, as in "spot delta"."""
+        places = [n for n, name in enumerate(self.header) if name.lower().endswith("convention")]
+        said = self.column(places[0])[:1].to_pylist() if places and self.is_matrix else []
+        return "".join(filter(None, said)).lower()
+
     def check_width(self) -> None:
         """A number in the column after the header's last was split at a separator inside it."""
         beyond = max((place + 1 for place, name in enumerate(self.header) if name), default=0)

@@ -65,6 +65,7 @@ def stated_around(table: Table) -> dict[str, str]:
         stated.setdefault("stamp", unlabelled.pop())
 
     words = [*(cell for row in rows for cell in row), *table.header, table.sheet.name]
+    words.append(table.convention)
     stated["words"] = "|".join(re.sub(r"[^\w/%]+|_", " ", text) for text in words).casefold()
     if pair := _PAIR.search(" ".join([*words, table.sheet.file])):
         stated.setdefault("underlying", pair[1] + pair[2])

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from heston_vae.core.checks import Indices
 from heston_vae.reading import cells, markets
@@ -56,7 +57,11 @@ def _series_of(rows: Rows, stack: Stack, symbols: Symbols) -> tuple[Indices, lis
     return codes, [Series(*pair, markets.family_of(pair[1], on_futures)) for pair in both]
 
 
-def _chosen(found: list[Series], reading: Reading) -> list[Series]:
+class SeveralUnderlyings(ValueError):
+    rows: dict[str, Indices]  # of each
+
+
+def _chosen(found: list[Series], codes: Indices, reading: Reading) -> list[Series]:
     families = sorted({series.family for series in found} - {""})
     if reading.underlying and families:
         if chosen := [one for one in found if markets.root_of(reading.underlying) in one]:
@@ -65,14 +70,17 @@ def _chosen(found: list[Series], reading: Reading) -> list[Series]:
         raise ask(f"{doubt}. To call them all so", "columns={'underlying': None, 'symbol': None}")
     if len(families) > 1:
         doubt = f"the table must hold one underlying, and has {listed(families, 20)}"
-        raise ask(doubt, *(f"underlying={name!r}" for name in families[:3]))
+        error = SeveralUnderlyings(*ask(doubt, *(f"underlying={n!r}" for n in families[:3])).args)
+        names = pd.Series([series.family for series in found]).take(codes)
+        error.rows = {name: rows for name, rows in names.groupby(names).indices.items() if name}
+        raise error
     return found
 
 
 def keep_one(rows: Rows, stack: Stack, symbols: Symbols, reading: Reading) -> Market:
     """Also marks the rows of `adjusted` contracts, and of roots that settle in the `morning`."""
     rows["series"], found = _series_of(rows, stack, symbols)
-    chosen = _chosen(found, reading)
+    chosen = _chosen(found, rows["series"], reading)
     roots = {series.root for series in chosen} - {""}
     is_adjusted = [one.root[-1:].isdigit() and one.root[:-1] in roots for one in found]
     rows["adjusted"] = np.array(is_adjusted)[rows["series"]]

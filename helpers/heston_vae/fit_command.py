@@ -1,0 +1,167 @@
+"""`heston-vae fit`: for each underlying and date in some files, a stored fit, a table and a page."""
+
+import argparse
+import ast
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from heston_vae.core.processes import in_processes
+from heston_vae.latent.loading import load_model
+from heston_vae.latent.model import Model
+
+if TYPE_CHECKING:
+    from heston_vae.core.quotes import Quotes
+
+OPTIONS = {
+    "events": "a date of earnings or an announcement",
+    "date": "of the quotes, as in '2026-01-30 11:00'; among many, it picks one",
+    "expiry": "for a file that has none; among many, it picks one",
+    "underlying": "picks one of several, or names the market",
+    "spot": "in the strikes' currency",
+    "forward": "a number, or DAYS=FORWARD",
+    "rate": "a decimal, or DAYS=RATE",
+    "dividend": "a yield or foreign rate, as a decimal, or DAYS=YIELD",
+    "exercise": "american or european",
+    "cash_dividends": "DATE=AMOUNT",
+    "option_type": "call or put, for rows that do not say",
+    "settlement": "the hour of expiry, as in '15:30 Asia/Tokyo'",
+    "timezone": "of stamps that state none",
+    "sheet": "of a workbook: its name or number",
+    "separator": "of a text file",
+    "encoding": "of a text file",
+    "columns": "ROLE=NAME, as in strike=Basispreis or spot=None",
+    "units": "settles a doubt that an error has named, as in 'dates=day first'",
+}
+_TEXT = ("date", "underlying", "settlement", "separator", "encoding")
+_SUFFIXES = (".fit.npz", ".fit.csv", ".html")
+_ARGUMENT = re.compile(rf"\b({'|'.join(OPTIONS)})=(\{{.*?\}}|'[^']*'|[-\w.]*\w)?")
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    for name, text in OPTIONS.items():
+        parser.add_argument(_flag(name), action="append", help=text, metavar="VALUE")
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _value(name: str, texts: list[str]) -> Any:
+    """What an option would be in Python."""
+    if name in _TEXT:
+        return texts[-1].replace(r"\t", "\t")
+    values = [_literal(text) for text in texts]
+    for n, text in enumerate(values):
+        if isinstance(text, str) and "=" in text:
+            key, value = text.split("=", 1)
+            values[n] = {_literal(key): _literal(value)}
+    if all(isinstance(value, dict) for value in values):
+        return {key: item for value in values for key, item in value.items()}
+    if name == "events":
+        return values[0] if isinstance(values[0], list | tuple) else ",".join(texts).split(",")
+    return values[0] if len(values) == 1 else values
+
+
+def _for_the_shell(message: object) -> str:
+    """With `rate=0.04` spelled as `--rate 0.04`, so that an answer can be pasted."""
+
+    def option(found: re.Match[str]) -> str:
+        flag, value = _flag(found[1]), _literal(found[2] or "")
+        if value is None:
+            return f"no {flag}"
+        words = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else [str(value)]
+        words = [word.replace("Ellipsis", "...") for word in words]
+        return " ".join(f"{flag} {shlex.quote(word)}" if word else flag for word in words)
+
+    return _ARGUMENT.sub(option, str(message))
+
+
+class Job(NamedTuple):
+    quotes: "Quotes"
+    source: str
+    stem: Path
+
+
+def _stems(folder: Path, name: str, history: list["Quotes"], taken: set[str]) -> Iterator[Path]:
+    """Such as SPX_2026-08-12. None is used twice, and none would overwrite a file that is read."""
+    has_hours = len({quotes.date for quotes in history}) < len(history)
+    for quotes in history:
+        date = "" if quotes.time is None else f"{quotes.time:%Y-%m-%d{'_%H%M' * has_hours}}"
+        label = re.sub(r"\W+", "-", quotes.underlying or name).strip("-")[:80] or "quotes"
+        base = label if date in label else f"{label}_{date}"
+        stem, count = folder / base, 1
+        while any(f"{stem}{suffix}".casefold() in taken for suffix in _SUFFIXES):
+            stem = folder / f"{base}_{(count := count + 1)}"
+        taken.add(f"{stem}{_SUFFIXES[0]}".casefold())
+        yield stem
+
+
+def _write(model: Model, events: Any, job: Job) -> str | ValueError:
+    from heston_vae.viz.page import export_page
+
+    stored, table, page = (f"{job.stem}{suffix}" for suffix in _SUFFIXES)
+    try:
+        fit = model.fit(job.quotes, events=events).refine()
+        fit.save(stored)
+        fit.to_csv(table)
+        export_page(fit, page, job.source)
+    except ValueError as error:
+        return error
+    return f"{page}: {fit}"
+
+
+def run(options: argparse.Namespace) -> None:
+    import matplotlib
+
+    from heston_vae.reading.arguments import Reading
+    from heston_vae.reading.quotes import read_each_underlying
+
+    matplotlib.use("agg")  # a server has no screen
+    given = {name: _value(name, texts) for name in OPTIONS if (texts := getattr(options, name))}
+    events, model = given.pop("events", None), load_model(options.model)
+    Reading(**given)  # a wrong option is named once, and not for each file
+    folder = options.out.expanduser().resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    files = list(dict.fromkeys(file.expanduser().resolve() for file in options.files))
+    taken, jobs, failures = {str(file).casefold() for file in files}, [], []
+
+    def fail(what: str, error: object) -> None:
+        failures.append(what)
+        print(f"{what}: {_for_the_shell(error)}", file=sys.stderr)
+
+    for file in files:
+        try:
+            found = read_each_underlying(file, **given)
+        except (OSError, ValueError) as error:
+            fail(file.name, getattr(error, "strerror", None) or error)
+            continue
+        for name, history in found.items():
+            if isinstance(history, ValueError):
+                fail(f"{file.name}, {name}", history)
+                continue
+            days = f", the last of {len(history):,}" * (len(history) > 1)
+            print(f"{file.name}{name and ', '}{name}{days}:\n{_for_the_shell(history[-1].report)}\n")
+            stems = _stems(folder, file.name.split(".")[0], history, taken)
+            jobs += [Job(one, file.name, stem) for one, stem in zip(history, stems, strict=True)]
+
+    for job, result in zip(jobs, in_processes(partial(_write, model, events), jobs), strict=True):
+        if isinstance(result, ValueError):
+            fail(job.stem.name, result)
+        else:
+            print(result, flush=True)
+    if jobs:
+        print(f"Each page has its {' and '.join(_SUFFIXES[:2])} beside it, in {folder}")
+    if failures:
+        sys.exit(f"heston-vae: {len(failures):,} failed, the first of them {failures[0]}")
