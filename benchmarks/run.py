@@ -10,6 +10,7 @@ PARTS = (
     "real_quotes",
     "hidden_quotes",
     "american",
+    "using_a_fit",
     "sampler",
     "sliders",
     "breadth",

@@ -9,8 +9,9 @@
 # %% [markdown]
 # # 9. Fit your own quotes
 #
-# From a file of option quotes to an arbitrage-free surface. Set `QUOTES` to its path. If it leaves a
-# doubt, the error names an argument such as `rate=`: set the parameter of that name, `RATE`.
+# From a file of option quotes to an arbitrage-free surface that you can question, keep and send on. Set
+# `QUOTES` to its path. If it leaves a doubt, the error names an argument such as `rate=`: set the
+# parameter of that name, `RATE`. From a shell, `heston-vae fit FILE --out DIR` does the same job.
 #
 # Without a file, this uses a **synthetic** chain, made from an SSVI surface that is outside the
 # family which the model was trained on.
@@ -54,7 +55,8 @@ study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
 # %% [markdown]
 # ## Reading
 #
-# The report says what was read as what, and counts every row that is left out. Check it first.
+# The report says what was read as what, and counts every row that is left out. Check it first. Of
+# a file with many dates, we look at the last, and fit them all at the end.
 
 # %%
 given = {"date": DATE, "expiry": EXPIRY, "underlying": UNDERLYING, "option_type": OPTION_TYPE}
@@ -62,7 +64,8 @@ given |= {"spot": SPOT, "forward": FORWARD, "rate": RATE, "dividend": DIVIDEND}
 given |= {"exercise": EXERCISE, "cash_dividends": CASH_DIVIDENDS}
 given |= {"settlement": SETTLEMENT, "timezone": TIMEZONE, "columns": COLUMNS, "units": UNITS}
 given |= {"sheet": SHEET, "separator": SEPARATOR, "encoding": ENCODING}
-quotes = hv.read_quotes(QUOTES or hv.example_chain(seed=SEED), **given)
+history = hv.read_history(QUOTES or hv.example_chain(seed=SEED), **given)
+quotes = history[-1]
 table = quotes.table
 print(QUOTES or "Synthetic chain", quotes.report, sep="\n")
 
@@ -92,15 +95,15 @@ model = study.model(MODEL)
 fit = model.fit(quotes, events=EVENTS)
 refined = fit.refine()
 heston = hv.calibrate(quotes)
-fits = {"Heston": heston, "latent fit": fit, "refined": refined}
+methods = {"Heston": heston, "latent fit": fit, "refined": refined}
 
 covered = ~fit.outside
-errors = {name: 1e4 * (one.vols - table["vol"])[covered] for name, one in fits.items()}
+errors = {name: 1e4 * (one.vols - table["vol"])[covered] for name, one in methods.items()}
 results = pd.DataFrame({"RMSE (bp)": {name: np.sqrt(np.mean(e**2)) for name, e in errors.items()}})
 if {"bid_vol", "ask_vol"} <= set(table):
     results["inside bid and ask (%)"] = [
         100 * np.mean(((table["bid_vol"] <= one.vols) & (one.vols <= table["ask_vol"]))[covered])
-        for one in fits.values()
+        for one in methods.values()
     ]
 print(fit)
 
@@ -127,20 +130,7 @@ plt.show()
 # between and beyond them. The table has each event that was given or found, with its implied move.
 
 # %%
-first, last = table["days"].min(), table["days"].max()
-span = np.geomspace(first / 2, min(3 * last, 36_500), 400)
-at_the_money = 100 * refined.surface.at(span, 0.0)
-low, high = refined.bands(0.9, at=(span, 0.0))
-beyond = refined.surface.extrapolated(span, 0.0)
-expiries = table["days"].unique()
-
-_, ax = plt.subplots(figsize=(10, 3.4))
-ax.plot(span, np.where(beyond, np.nan, at_the_money), label="refined")
-ax.plot(span, np.where(beyond, at_the_money, np.nan), "--", color="C0", label="extrapolated")
-ax.fill_between(span, 100 * low, 100 * high, alpha=0.2, label="90% band")
-ax.plot(expiries, 100 * refined.surface.at(expiries, 0.0), "k.", label="quoted expiries")
-ax.set(xscale="log", xlabel="days to expiry", ylabel="at-the-money vol (%)")
-ax.legend()
+hv.plot_term_structure(refined)
 plt.show()
 refined.events
 
@@ -158,31 +148,95 @@ plt.colorbar(dots, label="days to expiry")
 plt.show()
 
 # %% [markdown]
-# ## Using the surface
+# ## Rich, cheap, and arbitrage
 #
-# It gives vols, prices, densities and local vols at any strike and maturity. `hv.explore(model,
-# start=fit)` opens the sliders on it, and `hv.to_quantlib(refined)` hands it to QuantLib.
+# `richness` is how far a bid is above the surface, or if negative, an ask below it. Against the latent
+# fit, it shows what is out of line with the market as a whole; against the refined one, with its
+# neighbours. Quotes can also hold arbitrage among themselves, whatever the surface.
 
 # %%
-refined.surface.to_csv(study.path("fitted_surface.csv"))
-longest = min(365, model.grid.days[-1])
-maturities = np.round(np.array([14, 30, 91, 182, 365]) * longest / 365).clip(1).astype(int)
-k = float(fit.surface.at(longest, 0.0)) * np.sqrt(longest / 365) * np.linspace(-2, 1.4, 300)
+arbitrage = hv.check_arbitrage(quotes)
+print(f"Among the quotes: {arbitrage}")
+marks = fit.to_frame()
+marks.loc[marks["richness"].abs().nlargest(5).index].dropna(axis=1)
 
-_, (left, right) = plt.subplots(1, 2, figsize=(10, 3.4))
-for days, colour in zip(maturities, plt.cm.viridis(np.linspace(0, 0.9, 5)), strict=True):
-    left.plot(k, fit.surface.density(days, k), color=colour, label=f"{days} days")
-    right.plot(k, 100 * fit.surface.local_vol(days, k), color=colour)
-left.set(xlabel="log(strike / forward)", ylabel="density")
-right.set(xlabel="log(strike / forward)", ylabel="local vol (%)")
-left.legend()
+# %% [markdown]
+# ## What a desk asks
+#
+# Each question works on a batch of surfaces too, so draws from the posterior give it a band. We ask about
+# the quoted expiry nearest to a month.
 
-days = maturities[2]
+# %%
+expiries = np.unique(table["days"])
+days = expiries[np.abs(expiries - 30).argmin()]
+questions = {
+    "at-the-money vol": lambda surface: surface.at_delta(days, 0.5),
+    "25-delta risk reversal": lambda surface: surface.risk_reversal(days, 0.25),
+    "25-delta butterfly": lambda surface: surface.butterfly(days, 0.25),
+    "forward vol, to twice as far": lambda surface: surface.forward_vol(days, 2 * days),
+    "variance swap": lambda surface: surface.variance_swap(days),
+    "VIX-style index": lambda surface: surface.vix() / 100,
+    "chance of a 5% fall": lambda surface: 1 - surface.probability_above(days, np.log(0.95)),
+}
+draws = refined.sample(study.pick(quick=20, full=60), seed=SEED)
+answers = {
+    name: [ask(refined.surface), *np.quantile(ask(draws), [0.05, 0.95])]
+    for name, ask in questions.items()
+}
+print(f"At {days:.4g} days, in per cent:")
+100 * pd.DataFrame(answers, ["refined", "5%", "95%"]).T.round(4)
+
+# %%
+hv.plot_densities(refined)
+plt.show()
+
+# %% [markdown]
+# ## Prices and Greeks
+#
+# They are in the quotes' currency, with vega per unit of vol and theta per year. For `delta`, each vol
+# stays with its strike. For `smile_delta`, the smile moves with the spot.
+
+# %%
+greeks = f"Prices need these parameters: {quotes.lacks}"
 if not quotes.lacks:
-    forward = float(quotes.forward(days))
-    price = refined.price(forward, days, exercise=quotes.exercise)
-    print(
-        f"The {days}-day {quotes.exercise.title()} call at the forward, {forward:.6g}, is worth {price:.5g}"
-    )
+    strikes = quotes.forward(days) * np.array([0.9, 0.95, 1.0, 1.05, 1.1])
+    is_call = strikes >= quotes.forward(days)
+    greeks = refined.greeks(strikes, days, is_call, exercise=quotes.exercise)
+    greeks = greeks.assign(strike=strikes, call=is_call).set_index(["strike", "call"])
+greeks
+
+# %% [markdown]
+# ## Keeping it
+#
+# The stored fit holds the quotes, curves, clock, posterior and model. `read_quotes` reads the tables back,
+# and the page opens in any browser. `hv.explore(model, start=fit)` puts sliders on the fit, and
+# `hv.to_quantlib(refined)` hands it to QuantLib.
+
+# %%
+names = "fit.npz", "fitted_quotes.csv", "vols_by_delta.csv", "fitted_surface.csv", "fit.html"
+stored, by_quote, by_delta, on_the_grid, page = map(study.path, names)
+refined.save(stored)
+refined.to_csv(by_quote)
+refined.to_csv(by_delta, expiries=expiries)  # or by strike, with strikes=[...]
+refined.surface.to_csv(on_the_grid)
+hv.export_page(refined, page, source=str(QUOTES or "a synthetic chain"))
+print(f"In the folder {OUTPUTS}/{PRESET}:", *names)
+
+assert np.array_equal(hv.load_fit(stored).surface.vols, refined.surface.vols)
+refined.to_grid().drop(columns="convention").head(12)
+
+# %% [markdown]
+# ## Every day of a history
+#
+# A list of quotes is fitted on all cores, and `fits.refine()` refines it as a whole. A day that cannot be
+# fitted is reported, and does not stop the rest.
+
+# %%
+if len(history) > 1:
+    fits = model.fit(history, events=EVENTS)
+    fits.save(study.path("fits.npz"))
+    print(fits, f"is in {OUTPUTS}/{PRESET}/fits.npz")
+    summary = fits.summary()[fits.is_fitted].assign(vix=fits[fits.is_fitted].surface.vix())
+    summary.plot("date" if quotes.date else None, "vix", ylabel="VIX-style index", legend=False)
 else:
-    print(f"Prices need these parameters: {quotes.lacks}")
+    print("This file has one date.")

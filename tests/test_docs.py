@@ -11,7 +11,9 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.filterwarnings("error:do not trust")
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/fitting.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/fitting.md", "docs/using-a-fit.md"]
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("heston_vae.latent.train.BOX_SURFACES", 64)

@@ -49,3 +49,14 @@ def test_a_refined_surface():
     vols = surface.at(table["days"], table["log_moneyness"])
     assert np.mean((table["bid_vol"] <= vols) & (vols <= table["ask_vol"])) > 0.99
     assert surface.at(7, 0.0) < 0.95 * surface.at(4, 0.0) and surface.extrapolated(700, 0.0)
+
+
+def test_fits():
+    fit, fits = (hv.load_fit(FOLDER.with_name("version_2") / f"{n}.npz") for n in ("fit", "fits"))
+    put = fit.price(5100, "2026-06-19", False, exercise="american")
+    np.testing.assert_allclose(
+        [put, fits[0].price(5100, 46)], [213.08945744, 100.50805379], rtol=1e-8
+    )
+    np.testing.assert_allclose(fit.bands(at=(60, 0.0)), [0.156726, 0.168061], atol=1e-4)
+    assert str(fit.events["date"][0].date()) == "2026-04-29" and fit.is_refined
+    assert list(fits.failures) == [1] and fits.refine()[0].rmse < fits[0].rmse

@@ -1,6 +1,8 @@
 """The `heston-vae` command: runs the notebooks, opens them in JupyterLab, fits quotes, or trains a model."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import shutil
@@ -176,6 +178,10 @@ def main(arguments: list[str] | None = None) -> None:
     options.jupyter = unknown
     if unknown and options.command is not lab:
         parser().error(f"unrecognized arguments: {' '.join(unknown)}")
+    if arguments is None and options.command is fit_command.run:
+        # Collecting garbage during the imports, and at the exit, would take a sixth of its time.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         options.command(options)
     except (OSError, ValueError) as error:

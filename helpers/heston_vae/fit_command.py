@@ -99,7 +99,11 @@ def _stems(folder: Path, name: str, history: list["Quotes"], taken: set[str]) ->
     has_hours = len({quotes.date for quotes in history}) < len(history)
     for quotes in history:
         date = "" if quotes.time is None else f"{quotes.time:%Y-%m-%d{'_%H%M' * has_hours}}"
-        label = re.sub(r"\W+", "-", quotes.underlying or name).strip("-")[:80] or "quotes"
+        is_named = quotes.underlying and (
+            date or quotes.underlying.casefold() not in name.casefold()
+        )
+        label = f"{quotes.underlying}{f'_{name}' * (not date)}" if is_named else name
+        label = re.sub(r"\W+", "-", label).strip("-")[:80] or "quotes"
         base = label if date in label else f"{label}_{date}"
         stem, count = folder / base, 1
         while any(f"{stem}{suffix}".casefold() in taken for suffix in _SUFFIXES):
@@ -152,7 +156,9 @@ def run(options: argparse.Namespace) -> None:
                 fail(f"{file.name}, {name}", history)
                 continue
             days = f", the last of {len(history):,}" * (len(history) > 1)
-            print(f"{file.name}{name and ', '}{name}{days}:\n{_for_the_shell(history[-1].report)}\n")
+            print(
+                f"{file.name}{name and ', '}{name}{days}:\n{_for_the_shell(history[-1].report)}\n"
+            )
             stems = _stems(folder, file.name.split(".")[0], history, taken)
             jobs += [Job(one, file.name, stem) for one, stem in zip(history, stems, strict=True)]
 

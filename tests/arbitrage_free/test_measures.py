@@ -76,3 +76,18 @@ def test_the_signs_of_an_index(market):
     ]:
         with pytest.raises(ValueError, match=name):
             call()
+
+
+def test_the_index_is_cboes_formula_on_the_quotes(shared, market):
+    quotes = hv.read_quotes(shared / "chains" / "spx_2026-08-12.csv.gz")
+    smile = quotes.table.query("days == 30")
+    strike, k, forward = smile["strike"], smile["log_moneyness"], quotes.forward(30)
+    total_vol, at_the_money = smile["vol"] * np.sqrt(30 / 365), strike[strike <= forward].max()
+    side, d1 = np.where(strike > at_the_money, 1, -1), total_vol / 2 - k / total_vol
+    mids = side * (forward * norm.cdf(side * d1) - strike * norm.cdf(side * (d1 - total_vol)))
+    mids += (strike == at_the_money) * (forward - at_the_money) / 2
+    variance = (
+        2 * np.sum(np.gradient(strike) * mids / strike**2) - (forward / at_the_money - 1) ** 2
+    )
+    index = market.fit(quotes).refine().surface.vix()
+    assert index == pytest.approx(100 * np.sqrt(variance * 365 / 30), abs=0.05)

@@ -94,9 +94,9 @@ def test_our_engine_counts_weekends_and_earnings(market, days):
     assert max(engine_errors(market.fit(quotes, events=["2026-03-11"]).refine(), days)) < 0.002
 
 
-def test_our_engine_keeps_the_put_tail_of_spx(shared, market):
-    fit = market.fit(hv.read_quotes(shared / "chains" / "spx_2026-08-12.csv.gz")).refine()
-    put, call = engine_errors(fit, 365)
-    assert put < 0.002 and call < 0.004
+@pytest.mark.parametrize("name", ["spx_2026-08-11", "meta_2026-04-16"])
+def test_our_engine_reprices_real_chains(shared, market, name):
+    fit = market.fit(hv.read_quotes(shared / "chains" / f"{name}.csv.gz")).refine()
+    assert max(max(engine_errors(fit, days)) for days in (1, 6, 43, 365)) < 0.002
     with pytest.raises(ValueError, match="expiry"):
-        hv.to_quantlib_engine(fit, "2026-08-01")
+        hv.to_quantlib_engine(fit, "2026-04-01")

@@ -36,6 +36,11 @@ class Evaluator:
         self.points = prices.locate(self.root_years, days, log_moneyness)
         self.size = len(days)
 
+    @property
+    def first_row(self) -> int:
+        """Of the coefficients that move any of the points."""
+        return max(int(self.points.row.min(initial=len(self.root_years) - 1)) - 1, 0)
+
     def evaluate(self, coefficients: Array) -> Evaluation:
         return self.of_marginals(marginals_from(coefficients.reshape(-1, GAPS), self.spline))
 
@@ -54,7 +59,10 @@ class Evaluator:
         )
 
     def jacobian(self, evaluation: Evaluation, directions: Array) -> Array:
-        """The vols' derivatives along each column of `directions`: (points, columns)."""
+        """The vols' derivatives along each column of `directions`: (points, columns).
+
+        Those may leave out the coefficients before `first_row`.
+        """
         return prices.gather(
             *self.by_shifts(evaluation), tangent_shifts(evaluation.marginals, directions)
         )

@@ -136,11 +136,18 @@ def _last_shifts(marginals: Marginals, directions: Array) -> Array:
 
 
 def tangent_shifts(marginals: Marginals, directions: Array) -> Array:
-    """The shifts that small changes of the coefficients cause, both (maturities × GAPS, columns)."""
-    directions = np.ascontiguousarray(directions).reshape(*marginals.rates.shape, -1)
-    shifts = np.empty(directions.shape)
+    """The shifts that small changes of the coefficients cause, both (maturities × GAPS, columns).
+
+    If `directions` leave out the first maturities, the shifts of those are not set.
+    """
+    directions = np.ascontiguousarray(directions, float).reshape(-1, GAPS, directions.shape[-1])
+    shifts, later = (
+        np.empty((*marginals.rates.shape, directions.shape[-1])),
+        slice(-len(directions), None),
+    )
     shifts[-1] = _last_shifts(marginals, directions[-1])
-    _earlier_shifts(marginals.spline, marginals.rates, marginals.gaps, directions, shifts)
+    rates, gaps = marginals.rates[later], marginals.gaps[later]
+    _earlier_shifts(marginals.spline, rates, gaps, directions, shifts[later])
     return shifts.reshape(marginals.rates.size, -1)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from heston_vae.core.jit import Item, Result, thread_count
 
 _WORTH_IT = 2.0  # seconds of work; a process takes about one to start
+_BATCH = 0.25  # seconds of work that are sent at once, with a copy of what they share
 
 
 def in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -15,7 +16,7 @@ def in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Itera
     for done, item in enumerate(items):
         # The first item compiles the kernels, and the next ones show the pace.
         if done > 1 and thread_count() > 1 and quickest * (len(items) - done - 1) > _WORTH_IT:
-            yield from _in_pool(work, items[done:])
+            yield from _in_pool(work, items[done:], math.ceil(_BATCH / quickest))
             return
         start = time.perf_counter()
         result = work(item)
@@ -23,9 +24,9 @@ def in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Itera
         yield result
 
 
-def _in_pool(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def _in_pool(work: Callable[[Item], Result], items: Sequence[Item], batch: int) -> Iterator[Result]:
     from joblib import Parallel, delayed, parallel_config
 
     with parallel_config("loky", inner_max_num_threads=1):
-        pool = Parallel(thread_count(), return_as="generator", max_nbytes=None)
+        pool = Parallel(thread_count(), return_as="generator", max_nbytes=None, batch_size=batch)
     return pool(delayed(work)(item) for item in items)

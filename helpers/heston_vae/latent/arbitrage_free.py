@@ -3,16 +3,19 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from heston_vae.arbitrage_free.evaluator import Evaluation, Evaluator
-from heston_vae.arbitrage_free.spline import GAPS
+from heston_vae.arbitrage_free.marginals import Marginals, marginals_from
+from heston_vae.arbitrage_free.prices import polynomials
+from heston_vae.arbitrage_free.spline import GAPS, basis
 from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
 from heston_vae.core.calendar import BusinessTime
-from heston_vae.core.checks import Array, Mask
+from heston_vae.core.checks import Array, Mask, Singles
 from heston_vae.core.target import Target
 from heston_vae.latent.decoder import Observation, Observer
 from heston_vae.latent.dense import affine
@@ -61,6 +64,19 @@ class ArbitrageFreeModel(Model):
         too_far = (distance < self.reach[0]) | (distance > self.reach[1])
         return (target.days <= self.maturities[-1]) & ~too_far
 
+    @cached_property
+    def _starting_marginals(self) -> list[tuple[Marginals, Array]]:
+        found = (marginals_from(rows, basis()) for rows in self.coefficients(self.starting_codes))
+        return [(marginals, polynomials(marginals)) for marginals in found]
+
+    def starting_vols(self, target: Target) -> Array:
+        evaluator = Evaluator(self.maturities, target.days, target.log_moneyness)
+        return np.array([evaluator.of_marginals(*one).vols for one in self._starting_marginals])
+
+    @cached_property
+    def _single_components(self) -> Singles:
+        return np.ascontiguousarray(self.components[:-1].T, np.float32)
+
     def linearised(self) -> Callable[[Array, Evaluator], tuple[Evaluation, Array]]:
         """A function of one code and some points: its surface there, and the vols' Jacobian by it."""
         decoder = self.autoencoder.linearised_decoder()
@@ -74,7 +90,10 @@ class ArbitrageFreeModel(Model):
                 stepped = self.limit_radius(z + step * np.eye(len(z)), np.tanh)
                 tangents = (stepped - limited) / step @ tangents
             evaluation = evaluator.evaluate(affine(outputs, self.components))
-            return evaluation, evaluator.jacobian(evaluation, self.components[:-1].T @ tangents.T)
+            moving = self._single_components[evaluator.first_row * GAPS :]
+            return evaluation, evaluator.jacobian(
+                evaluation, moving @ tangents.T.astype(np.float32)
+            )
 
         return at
 

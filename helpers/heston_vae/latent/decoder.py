@@ -111,11 +111,18 @@ class SurfaceDecoder(ABC):
         return None
 
     @cached_property
-    def starting_points(self) -> tuple[Array, Surface]:
-        """Fixed codes from all over the prior, and their surfaces: places to start a search."""
+    def starting_codes(self) -> Array:
+        """Fixed ones from all over the prior: places to start a search."""
         draws = np.random.default_rng(0).normal(size=(_STARTS, self.latent_dims))
-        codes = np.vstack([np.zeros(self.latent_dims), draws, -draws])
-        return codes, self.decode(codes)
+        return np.vstack([np.zeros(self.latent_dims), draws, -draws])
+
+    @cached_property
+    def _starting_surfaces(self) -> Surface:
+        return self.decode(self.starting_codes)
+
+    def starting_vols(self, target: Target) -> Array:
+        """Of each of those codes, at points that are all covered."""
+        return self._starting_surfaces.at(target.days, target.log_moneyness)
 
     @abstractmethod
     def _stored(self) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from heston_vae.core.checks import Array
+from heston_vae.core.checks import Array, Singles
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -47,13 +48,19 @@ class Dense:
     activations: tuple[str, ...]
     skip: Array | None = None
 
+    @cached_property
+    def _single_weights(self) -> list[Singles]:
+        """Slopes only steer a search, so float32 will do for them, at twice the speed."""
+        return [np.ascontiguousarray(layer[:-1], np.float32) for layer in self.layers]
+
     def __call__(self, inputs: Array, directions: Array | None = None) -> tuple[Array, Array]:
         """The outputs; and for one input vector, their slopes along each row of `directions`."""
         x, tangents = inputs, np.empty((0, inputs.shape[-1])) if directions is None else directions
-        for layer, name in zip(self.layers, self.activations, strict=True):
-            x, slope = ACTIVATIONS[name](affine(x, layer))
+        for n, name in enumerate(self.activations):
+            x, slope = ACTIVATIONS[name](affine(x, self.layers[n]))
             if directions is not None:
-                tangents = tangents @ layer[:-1] * slope
+                tangents = tangents.astype(np.float32, copy=False) @ self._single_weights[n]
+                tangents *= np.float32(slope)
         if self.skip is None:
             return x, tangents
         return (

@@ -72,9 +72,9 @@ class Fit:
     def _rolled_to(self, quotes: "Quotes") -> Previous:
         earlier = self._single("previous")
         days = days_between(self.quotes, quotes)
-        # Refining follows the noise of rough quotes, which will not be there tomorrow.
-        surface = earlier.smoothed if earlier.departure.bins.is_rough else earlier.refined
-        return Previous.rolled(earlier.departure, surface, days, trading_time(quotes.clock))
+        return Previous.rolled(
+            earlier.departure, earlier.denoised, days, trading_time(quotes.clock)
+        )
 
     def _check_one(self, what: str) -> None:
         if self._batch_shape:

@@ -23,6 +23,7 @@ _PRIOR_SCALES = np.geomspace(1, 20, 21)
 _SETTLED = math.log(1.33)  # a smaller change of either is not worth another descent
 _LEAST_NOISE = 0.2  # of the model's error: at a few points a fit does better than over a surface
 _POOR_MODEL_ERRORS, _POOR_OF_VOL = 2.5, 0.00125  # a fit that misses by more is tried again
+_REAL_QUOTES = 3.0  # times that, since they miss by more than synthetic ones at the best minimum
 _WILD_MISSES, _WILD_OF_VOL = 8.0, 0.1  # a quote is wild past so many median misses, and this far
 _ALWAYS_WILD = 0.4  # in log vol, unless the fit is still that far from most quotes
 _SLIGHT_GAIN = 1e-3  # of the cost; on real quotes, for each of them
@@ -124,7 +125,8 @@ class Posterior:
             ends = [self._descend(x, self._observe(x)) for x in (origin, self._nearest_start())]
             return min(best, *ends, key=lambda end: end.cost)
         quoted = np.sqrt(np.mean(self._root_weight**2 * self.target.uncertainty**2))
-        poor = _POOR_MODEL_ERRORS * self.model_error, _POOR_OF_VOL * self.level
+        errors = _POOR_MODEL_ERRORS * (_REAL_QUOTES if self.unknowns.timing else 1)
+        poor = errors * self.model_error, _POOR_OF_VOL * self.level
         if self._misfit(best.state) > max(*poor, self.stated_noise or quoted):
             other = self._descend(origin, self._observe(origin))
             if other.cost < 0.9 * best.cost:
@@ -155,10 +157,10 @@ class Posterior:
     def _nearest_start(self) -> Array:
         if self.unknowns.prior:
             return np.zeros(self.model.latent_dims)
-        codes, surfaces = self.model.starting_points
         few = self.target.select(slice(None, None, 1 + len(self.target.vol) // _SCREENING_POINTS))
-        misses = np.abs(surfaces.at(few.days, few.log_moneyness) - few.vol)
-        return codes[np.nanargmin(np.minimum(misses, _WILD_OF_VOL * 2 * self.level) @ few.weight)]
+        misses = np.abs(self.model.starting_vols(few) - few.vol)
+        nearest = np.nanargmin(np.minimum(misses, _WILD_OF_VOL * 2 * self.level) @ few.weight)
+        return self.model.starting_codes[nearest]
 
     @property
     def _crowding(self) -> float:

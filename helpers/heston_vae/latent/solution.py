@@ -161,6 +161,11 @@ class Solution:
         return refinement.refined(self.smoothed, self.counted)
 
     @property
+    def denoised(self) -> ArbitrageFreeSurface:
+        """Refining follows the noise of rough quotes, which is no part of the market."""
+        return self.smoothed if self.departure.bins.is_rough else self.refined
+
+    @property
     def refined_vols(self) -> Array:
         return self.refined.at(self.target.days, self.target.log_moneyness)
 

@@ -127,9 +127,11 @@ def price(option: Option, vol: float, work: Array) -> tuple[float, float, float,
             level, slope = _payoff(call, escrowed, pending if call else after)
             _exercise_at_a_kink(values, growth, level, slope)
         if now <= 0:
-            unit, ratio = (option.escrowed, growth[half + 1]) if call else (1.0, 1.0)
-            below, above = values[half - 1] / ratio, values[half + 1] * ratio
-            return unit * values[half], spacing, unit * below, unit * above
+            if not call:
+                return values[half], spacing, values[half - 1], values[half + 1]
+            for j in range(half - 1, half + 2):  # a call's nodes run from high spots to low
+                values[j] *= option.escrowed / growth[j]
+            return values[half], spacing, values[half + 1], values[half - 1]
 
         zoom_at = option.years / 4 ** (zooms + 1) if zooms < needed_zooms else 0.0
         until = max(zoom_at, option.paid[remaining - 1]) if remaining else zoom_at

@@ -1,6 +1,7 @@
 """A fitted surface as QuantLib objects, in the quotes' own currency and dates."""
 
 import math
+from typing import Any
 
 import numpy as np
 import QuantLib as ql
@@ -16,9 +17,12 @@ from heston_vae.latent.fit import Fit
 
 _DAY_COUNT = ql.Actual365Fixed()
 _STRIKES, _DAILY = 601, 21
-_MESH_WIDENING, _MESH_POINTS, _LEAST_STEPS = 5.0, 1200, 200
-# QuantLib differences over 53 minutes either way, so shorter steps would see the next day's event.
-_MOST_STEPS_A_DAY, _DAMPED = 13, 1
+_LEAST_STEPS, _MOST_STEPS, _STEPS_A_DAY = 300, 2000, 2
+_LEAST_POINTS, _MOST_POINTS, _POINTS_A_DEVIATION = 2500, 20_000, 250
+_LOCAL_VOLS = 500_000  # over all steps: a short smile has the most detail
+_MESH_DEVIATIONS = 5.2  # QuantLib's mesh reaches 5.6 of the Black vol's
+_NEXT_TO_NOTHING = 2e-4  # of the price at the money
+_LEAST_VARIANCE, _MOST_VARIANCE = 1e-10, 1e3  # they matter only where no path goes
 _LONGEST_GRID = 11_000  # days
 _DATE_RATIO, _FAR_DATE_RATIO = 1.015, 1.06
 
@@ -85,17 +89,19 @@ def to_quantlib(fit: Fit, surface: Surface | None = None) -> ql.BlackVolTermStru
     return _vols_on(fit, surface, _days(fit, surface))
 
 
+def _around_the_forward(surface: ArbitrageFreeSurface, days: Array, count: int = _STRIKES) -> Array:
+    """Log-moneyness for each maturity: dense near 0, and far enough for any finite-difference mesh."""
+    total_vol = surface.at(days, 0.0)[:, None] * np.sqrt(days[:, None] / DAYS_PER_YEAR)
+    reach = np.minimum(5 + 10 * total_vol, MAX_LOG_MONEYNESS / 2)
+    return total_vol * np.sinh(np.arcsinh(reach / total_vol) * np.linspace(-1, 1, count))
+
+
 def _vols_on(
     fit: Fit, surface: ArbitrageFreeSurface, whole_days: Array
 ) -> ql.BlackVolTermStructure:
     days = _on_the_quotes_clock(fit, whole_days)
     forwards, root_years = fit.quotes.forward(days), np.sqrt(days / DAYS_PER_YEAR)
-    # Dense around each forward, and reaching far enough for any finite-difference mesh.
-    total_vol = surface.at(days, 0.0) * root_years
-    reach = np.minimum(5 + 10 * total_vol, MAX_LOG_MONEYNESS / 2)
-    k = total_vol[:, None] * np.sinh(
-        np.arcsinh(reach / total_vol)[:, None] * np.linspace(-1, 1, _STRIKES)
-    )
+    k = _around_the_forward(surface, days)
     deviations = surface.at(days[:, None], k) * root_years[:, None]
     smiles = [
         ql.SplineCubicInterpolatedSmileSection(
@@ -111,31 +117,27 @@ def _vols_on(
     return structure
 
 
-def _process(
-    fit: Fit,
-    surface: ArbitrageFreeSurface,
-    vols: ql.BlackVolTermStructure,
-    local_days: Array,
-) -> ql.GeneralizedBlackScholesProcess:
-    """With `vols`, the quotes' curves, and the local vol of the surface's smiles on `local_days`."""
-    quotes, today, whole_days = fit.quotes, _today(fit), _days(fit, surface)
+def _curves(fit: Fit, whole_days: Array) -> tuple[Any, Any, Any]:
+    """Handles of the spot, the yields and the rates."""
+    quotes, today = fit.quotes, _today(fit)
     days = np.append(0, _on_the_quotes_clock(fit, whole_days))
-    discounts = quotes.discount(days)
+    dates, discounts = [today + int(d) for d in (0, *whole_days)], quotes.discount(days)
 
     def curve(factors: Array) -> ql.YieldTermStructureHandle:
-        dates = [today + int(d) for d in (0, *whole_days)]
         found = ql.DiscountCurve(dates, (factors / factors[0]).tolist(), _DAY_COUNT)
         found.enableExtrapolation()
         return ql.YieldTermStructureHandle(found)
 
     spot = ql.QuoteHandle(ql.SimpleQuote(float(quotes.forward(0))))
-    rates, yields = curve(discounts), curve(quotes.forward(days) * discounts)
-    smiles = ql.BlackVolTermStructureHandle(_vols_on(fit, surface, local_days))
-    # Dozens of standard deviations out, where no path goes, QuantLib's differences can turn negative.
-    local = ql.NoExceptLocalVolSurface(smiles, rates, yields, spot, float(surface.at(30, 0.0)))
+    return spot, curve(quotes.forward(days) * discounts), curve(discounts)
+
+
+def _process(
+    curves: tuple[Any, Any, Any], vols: ql.BlackVolTermStructure, local: ql.LocalVolTermStructure
+) -> ql.GeneralizedBlackScholesProcess:
     local.enableExtrapolation()
     handles = ql.BlackVolTermStructureHandle(vols), ql.LocalVolTermStructureHandle(local)
-    return ql.GeneralizedBlackScholesProcess(spot, yields, rates, *handles)
+    return ql.GeneralizedBlackScholesProcess(*curves, *handles)
 
 
 def to_quantlib_process(
@@ -146,32 +148,79 @@ def to_quantlib_process(
     Set QuantLib's evaluation date to `process.blackVolatility().referenceDate()` before pricing.
     For finite differences under its local vol, use `to_quantlib_engine`.
     """
-    vols, surface = to_quantlib(fit, surface), _single_surface(fit, surface)
-    return _process(fit, surface, vols, _weekly(fit, _days(fit, surface)))
+    surface = _single_surface(fit, surface)
+    whole_days = _days(fit, surface)
+    spot, yields, rates = curves = _curves(fit, whole_days)
+    smiles = ql.BlackVolTermStructureHandle(_vols_on(fit, surface, _weekly(fit, whole_days)))
+    # Dozens of standard deviations out, where no path goes, QuantLib's differences can turn negative.
+    local = ql.NoExceptLocalVolSurface(smiles, rates, yields, spot, float(surface.at(30, 0.0)))
+    return _process(curves, _vols_on(fit, surface, whole_days), local)
+
+
+def _step_variances(
+    surface: ArbitrageFreeSurface, days: Array, k: Array, forwards: Array, discounts: Array
+) -> Array:
+    """The local variance with which one implicit step leads from each smile to the next, at its `k`.
+
+    As in Andreasen and Huge (2011), that is exact however long the step, and whatever falls in it.
+    """
+    later, earlier, call = days[1:, None], np.maximum(days[:-1, None], 1e-12), k > 0
+    growth, interest = np.diff(np.log(forwards))[:, None], -np.diff(np.log(discounts))[:, None]
+    price = surface.price(later, k, call)
+    before = surface.price(earlier, k + growth, call) * np.exp(interest - growth)
+    by_log_strike = np.exp(k) * (~call - surface.probability_above(later, k))
+    gain = price - before + growth * by_log_strike + (interest - growth) * price
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(2 * gain / (np.exp(k) * surface.density(later, k))).clip(
+            0, _MOST_VARIANCE
+        )
+
+
+def _reach(surface: ArbitrageFreeSurface, days: float) -> float:
+    """The log-moneyness past which options are worth next to nothing."""
+    k = _around_the_forward(surface, np.array([days]))[0]
+    prices = surface.price(days, k, k > 0)
+    return float(np.abs(k[prices > _NEXT_TO_NOTHING * prices.max()]).max())
 
 
 def to_quantlib_engine(
     fit: Fit, expiry: ArrayLike, surface: Surface | None = None, *, barrier: bool = False
 ) -> ql.PricingEngine:
-    """A finite-difference engine under the local vol, for vanilla or `barrier` options of one expiry.
-
-    Its steps fall evenly on each day to that expiry, so that weekends and events count in full.
-    """
-    surface, quotes = _single_surface(fit, surface), fit.quotes
+    """A finite-difference engine under the local vol, for vanilla or `barrier` options of one expiry."""
+    surface, quotes, today = _single_surface(fit, surface), fit.quotes, _today(fit)
     given = checks.within("the days to expiry", quotes.days_until(expiry), 0, _LONGEST_GRID)
     if given.ndim:
         raise ValueError(f"expiry must be one date or number of days, got {expiry!r:.80}")
-    dates = np.arange(1.0, math.ceil(given) + 2)
-    days = int(dates[np.abs(_on_the_quotes_clock(fit, dates) - given).argmin()])
+    whole_days = np.arange(1.0, math.ceil(given) + 2)
+    settlements = _on_the_quotes_clock(fit, whole_days)
+    last = int(whole_days[np.abs(settlements - given).argmin()])
+    curves = _curves(fit, whole_days)
 
-    # QuantLib sizes its mesh by the Black vol, which is far too little for a skewed tail. The prices
-    # depend on the local vol alone, so a large Black vol does nothing but widen the mesh.
-    mesh_vol = _MESH_WIDENING * float(surface.at(days, 0.0))
-    wide = ql.BlackConstantVol(_today(fit), ql.NullCalendar(), mesh_vol, _DAY_COUNT)
-    whole_days = _days(fit, surface)
-    process = _process(
-        fit, surface, wide, np.union1d(whole_days[whole_days < days], [days, days + 1])
+    # Each day's variance is spread evenly over its steps.
+    steps = min(last * max(math.ceil(_LEAST_STEPS / last), _STEPS_A_DAY), _MOST_STEPS)
+    edges = np.linspace(0, last, 1 + steps)
+    business = np.interp(
+        edges, np.append(0, whole_days), surface.clock.at(np.append(0, settlements))
     )
-    steps = days * min(math.ceil(_LEAST_STEPS / days), _MOST_STEPS_A_DAY)
+    days, times = surface.clock.inverse().at(business), edges / DAYS_PER_YEAR
+    k = _around_the_forward(surface, days[1:], max(_LOCAL_VOLS // steps, _STRIKES))
+    discounts, payouts = (np.array([one.discount(t) for t in times]) for one in curves[:0:-1])
+    forwards, reach = curves[0].value() * payouts / discounts, _reach(surface, days[-1])
+    # Paths stop short of the mesh's ends, where QuantLib's scheme would let their mean drift.
+    variances = _step_variances(surface, days, k, forwards, discounts) * (np.abs(k) < reach)
+    local = ql.FixedLocalVolSurface(
+        today,
+        ((times[1:] + times[:-1]) / 2).tolist(),
+        (np.exp(k) * forwards[1:, None]).tolist(),
+        ql.Matrix(np.sqrt(variances / times[1] + _LEAST_VARIANCE).T.tolist()),
+        _DAY_COUNT,
+    )
+    # The Black vol does nothing but size the mesh. The true one is far too little for a skewed tail.
+    mesh_vol = reach / _MESH_DEVIATIONS / np.sqrt(times[-1])
+    process = _process(
+        curves, ql.BlackConstantVol(today, ql.NullCalendar(), mesh_vol, _DAY_COUNT), local
+    )
     engine = ql.FdBlackScholesBarrierEngine if barrier else ql.FdBlackScholesVanillaEngine
-    return engine(process, steps - _DAMPED, _MESH_POINTS, _DAMPED, ql.FdmSchemeDesc.Douglas(), True)
+    total_vol = surface.at(days[-1], 0.0) * np.sqrt(days[-1] / DAYS_PER_YEAR)
+    points = int(np.clip(_POINTS_A_DEVIATION * reach / total_vol, _LEAST_POINTS, _MOST_POINTS))
+    return engine(process, steps, points, 0, ql.FdmSchemeDesc.ImplicitEuler(), True)

@@ -150,8 +150,11 @@ def plot_densities(fit: Fit) -> Figure:
 
     figure = plt.figure(figsize=(11, 3.4), dpi=style.DPI)
     density, chance = style.subplots(figure, 1, 2)
+    smooth = fit._solutions[0].denoised if fit.is_refined else surface
+    if smooth is not surface:
+        density.set_title("smoothed, since the quotes are noisy", loc="right", size="small")
     for one, colour in zip(days, style.maturity_scale(days).to_rgba(days), strict=True):
-        density.plot(k, surface.density(one, k), color=colour, label=f"{one:.4g} days")
+        density.plot(k, smooth.density(one, k), color=colour, label=f"{one:.4g} days")
         chance.plot(k, 100 * surface.probability_above(one, k), color=colour)
     density.set(xlabel=style.STRIKE_LABEL, ylabel="density of log(spot / forward)")
     chance.set(xlabel=style.STRIKE_LABEL, ylabel="chance of ending above (%)")

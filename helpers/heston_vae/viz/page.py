@@ -23,7 +23,10 @@ _MOVE = 0.1  # of the forward, for the chances of a fall and a rise
 
 
 def _picture(figure: Figure) -> str:
-    image = io.BytesIO()
+    image, layout = io.BytesIO(), figure.get_layout_engine()
+    if layout:  # or saving would draw it twice
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     figure.savefig(image, format="svg", metadata={"Date": None})
     plt.close(figure)
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
@@ -35,6 +38,12 @@ def _spelled(values: Any, form: str) -> list[str]:
 
 def _percent(values: Any) -> list[str]:
     return _spelled(100 * np.asarray(values), "z.2f")
+
+
+def _aligned(values: pd.Series) -> list[str]:
+    """With the decimals that give a typical one five digits."""
+    size = np.log10(values.abs().median() + 1e-30)
+    return _spelled(values, f"z,.{int(np.clip(4 - np.floor(size), 0, 12))}f")
 
 
 def _when(fit: Fit, days: Array) -> dict[str, list[str]]:
@@ -74,7 +83,7 @@ def _calls(fit: Fit, days: Array) -> dict[str, list[str]]:
     greeks = fit.greeks(forward, days, exercise=quotes.exercise).drop(columns="vol")
     columns = _when(fit, days) | {"forward": _spelled(forward, ",.6g")}
     columns |= {f"{name} (%)": _percent(carry[name]) for name in ("rate", "yield")}
-    return columns | {name.replace("_", " "): _spelled(greeks[name], "#,.5g") for name in greeks}
+    return columns | {name.replace("_", " "): _aligned(greeks[name]) for name in greeks}
 
 
 def _strikes(table: pd.DataFrame) -> pd.Series:
