@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+import QuantLib as ql
 
 import heston_vae as hv
 
@@ -19,9 +20,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setattr("heston_vae.latent.train.BOX_SURFACES", 64)
     hv.example_chain().to_csv("chain.csv", index=False)
     names = {}
-    exec(
-        "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)), names
-    )
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+    with ql.SavedSettings():
+        exec("\n".join(examples), names)
     assert names["fit"].in_range
 
 

@@ -55,3 +55,14 @@ def test_a_page_stands_alone_and_keeps_text_as_text(market, tmp_path):
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "<script" not in page and page.count("&lt;script&gt;alert(1)&lt;/script&gt;{{ 7") == 4
     assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
+
+
+def test_other_files_and_hours_have_other_names(tmp_path):
+    for name in ("BRK.A.csv", "BRK.B.csv.gz"):
+        hv.example_chain(8).to_csv(tmp_path / name)
+    run(tmp_path / "BRK.A.csv", "--out", tmp_path)
+    run(tmp_path / "BRK.B.csv.gz", "--out", tmp_path, "--date", "2026-03-02 11:00")
+    pages = {path.stem for path in tmp_path.glob("*.html")}
+    assert pages == {"BRK-A_2026-03-02", "BRK-B_2026-03-02_1100"}
+    with pytest.raises(SystemExit, match="--underlying takes one"):
+        run(tmp_path / "BRK.A.csv", "--underlying", "A", "--underlying", "B")

@@ -188,5 +188,6 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(f"\nheston-vae: {error}")
     except KeyboardInterrupt as stop:
         kept = str(stop) or "Finished results and checkpoints are kept, and a rerun goes on"
+        kept = "The files listed above are whole" if options.command is fit_command.run else kept
         print(f"\nInterrupted. {kept}.", file=sys.stderr)
         sys.exit(INTERRUPTED)

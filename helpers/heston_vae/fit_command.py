@@ -39,6 +39,7 @@ OPTIONS = {
 }
 _TEXT = ("date", "underlying", "settlement", "separator", "encoding")
 _SUFFIXES = (".fit.npz", ".fit.csv", ".html")
+_EXTENSIONS = re.compile(r"(\.fit)?\.[a-z]{3,7}(\.(gz|bz2|xz|zip))?$", re.I)
 _ARGUMENT = re.compile(rf"\b({'|'.join(OPTIONS)})=(\{{.*?\}}|'[^']*'|[-\w.]*\w)?")
 
 
@@ -61,12 +62,16 @@ def _literal(text: str) -> Any:
 def _value(name: str, texts: list[str]) -> Any:
     """What an option would be in Python."""
     if name in _TEXT:
-        return texts[-1].replace(r"\t", "\t")
+        if len(texts) > 1:
+            raise ValueError(f"{_flag(name)} takes one value, got {texts}")
+        return texts[0].replace(r"\t", "\t")
     values = [_literal(text) for text in texts]
     for n, text in enumerate(values):
         if isinstance(text, str) and "=" in text:
             key, value = text.split("=", 1)
             values[n] = {_literal(key): _literal(value)}
+    if name in ("spot", "forward", "rate", "dividend") and isinstance(values[-1], str):
+        raise ValueError(f"{_flag(name)} must be a number, with 4% as 0.04; got {texts[-1]!r}")
     if all(isinstance(value, dict) for value in values):
         return {key: item for value in values for key, item in value.items()}
     if name == "events":
@@ -80,7 +85,7 @@ def _for_the_shell(message: object) -> str:
     def option(found: re.Match[str]) -> str:
         flag, value = _flag(found[1]), _literal(found[2] or "")
         if value is None:
-            return f"no {flag}"
+            return f"(leave out {flag})"
         words = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else [str(value)]
         words = [word.replace("Ellipsis", "...") for word in words]
         return " ".join(f"{flag} {shlex.quote(word)}" if word else flag for word in words)
@@ -96,8 +101,8 @@ class Job(NamedTuple):
 
 def _stems(folder: Path, name: str, history: list["Quotes"], taken: set[str]) -> Iterator[Path]:
     """Such as SPX_2026-08-12. None is used twice, and none would overwrite a file that is read."""
-    has_hours = len({quotes.date for quotes in history}) < len(history)
     for quotes in history:
+        has_hours = bool(quotes.clock and not quotes.clock.is_at_the_close)
         date = "" if quotes.time is None else f"{quotes.time:%Y-%m-%d{'_%H%M' * has_hours}}"
         is_named = quotes.underlying and (
             date or quotes.underlying.casefold() not in name.casefold()
@@ -159,7 +164,9 @@ def run(options: argparse.Namespace) -> None:
             print(
                 f"{file.name}{name and ', '}{name}{days}:\n{_for_the_shell(history[-1].report)}\n"
             )
-            stems = _stems(folder, file.name.split(".")[0], history, taken)
+            stems = _stems(folder, _EXTENSIONS.sub("", file.name), history, taken)
+            for quotes in history:
+                quotes.report = _for_the_shell(quotes.report)
             jobs += [Job(one, file.name, stem) for one, stem in zip(history, stems, strict=True)]
 
     for job, result in zip(jobs, in_processes(partial(_write, model, events), jobs), strict=True):

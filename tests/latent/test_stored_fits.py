@@ -99,6 +99,7 @@ def test_a_history_is_fitted_day_by_day_in_processes(market, history, again, mon
     alone = market.fit(history[-1])
     np.testing.assert_array_equal(fits.z[-1], alone.z)
     np.testing.assert_array_equal(refined["2026-03-06"].vols, alone.refine().vols)
+    assert len(fits[:3]["2026-03-03":]) == len(fits[["2026-03-02", -1]]) == 2
     with pytest.raises(ValueError, match="is_fitted"):
         _ = refined.surface
     vols = refined[refined.is_fitted].surface.at(9, 0.0)

@@ -2,6 +2,7 @@ import datetime
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import QuantLib as ql
 
@@ -100,3 +101,28 @@ def test_our_engine_reprices_real_chains(shared, market, name):
     assert max(max(engine_errors(fit, days)) for days in (1, 6, 43, 365)) < 0.002
     with pytest.raises(ValueError, match="expiry"):
         hv.to_quantlib_engine(fit, "2026-04-01")
+
+
+def test_our_engine_exercises_into_the_expirys_own_future(market, tmp_path):
+    futures = {44: 80.0, 106: 75.0, 289: 68.0}
+    rows = [(days, strike, futures[days], 0.35) for days in futures for strike in range(50, 105, 5)]
+    table = pd.DataFrame(rows, columns=["days", "strike", "forward", "vol"])
+    options = {"date": "2026-03-02", "rate": 0.05, "units": {"underlying": "future"}}
+    fit = market.fit(hv.read_quotes(table, **options)).refine()
+    fit.to_csv(tmp_path / "fit.csv")
+    read_back = market.fit(hv.read_quotes(tmp_path / "fit.csv")).refine()
+    with ql.SavedSettings():
+        today = ql.Settings.instance().evaluationDate = ql.Date.from_date(fit.quotes.date)
+        engine, payoff = hv.to_quantlib_engine(fit, 106), ql.PlainVanillaPayoff(ql.Option.Call, 75)
+        own, later = (
+            ql.VanillaOption(payoff, ql.AmericanExercise(today, today + d)) for d in (106, 107)
+        )
+        own.setPricingEngine(engine)
+        for one in fit, read_back:
+            assert own.NPV() == pytest.approx(one.price(75, 106, exercise="american"), rel=0.002)
+        later.setPricingEngine(engine)
+        with pytest.raises(RuntimeError, match="past max"):
+            later.NPV()
+        ql.Settings.instance().evaluationDate = today + 200
+        with pytest.warns(UserWarning, match="evaluation date"):
+            hv.to_quantlib_engine(fit, 106)

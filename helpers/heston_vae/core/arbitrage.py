@@ -118,7 +118,10 @@ def check_arbitrage(surface: Any, tolerance: float = 1e-12) -> Report:
     checks.within("tolerance", tolerance, 0)
     if hasattr(surface, "bids_and_asks"):
         return QuotesReport(quote_arbitrage.trades(surface, tolerance))
-    checks.instance("surface", surface, Surface)
+    if not isinstance(surface, Surface):
+        raise ValueError(
+            f"surface must be a Surface or one day's Quotes, got {type(surface).__name__}"
+        )
     if not surface.vols.size:
         raise ValueError("surface must hold a surface to check, got an empty batch")
     k = surface.grid.log_moneyness

@@ -36,6 +36,11 @@ class Clock:
         """New York's clock; at its close, unless `date` has an hour."""
         return cls(_wall_time(pd.Timestamp(date), NEW_YORK, US_CLOSE))
 
+    @property
+    def is_at_the_close(self) -> bool:
+        hour = (self.now - self.now.normalize()) / _HOUR
+        return hour == (self.session[1] if self.session else self.settles)
+
     def days_until(self, expiry: pd.Timestamp) -> float:
         """To the hour that `expiry` states, or else to the settlement on its date."""
         if expiry == expiry.normalize() and expiry.date() in self.quoted:

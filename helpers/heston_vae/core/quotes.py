@@ -122,6 +122,17 @@ class Quotes:
         """The discount factor at any maturity; 1 for quotes made by hand without a spot or forwards."""
         return self._curves("discount").discount(_checked(days))
 
+    @property
+    def is_by_futures(self) -> bool:
+        """Whether an option is exercised into its expiry's future, and not into a spot."""
+        return self.terms.on_futures and not self.terms.implied_spot
+
+    def spot_for(self, days: Array) -> Array:
+        """The price of what options of those maturities are exercised into, at the quotes' moment."""
+        if self.is_by_futures:
+            return self.forward(days)
+        return np.full(np.shape(days), self.terms.implied_spot or self.forward(0))
+
     def log_moneyness(self, strike: Array, days: Array) -> Array:
         if not self.has_currency:
             allowed = "a fraction of the forward, since the quotes have no spot= or forward"

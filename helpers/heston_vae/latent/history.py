@@ -20,7 +20,7 @@ from heston_vae.latent.events import checked_dates
 from heston_vae.latent.fit import Fit, checked_noise, fitted
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
 
     from heston_vae.core.quotes import Quotes
 
@@ -75,31 +75,42 @@ class Fits:
             self._fits[n] = Fit(self.model, self.history[n], solutions, self.is_refined)
         return self._fits.get(n)
 
-    def _place_of(self, date: Any) -> int:
+    @cached_property
+    def _places(self) -> "Series":
         import pandas as pd
 
-        moment = pd.Timestamp(date)
-        places = [
-            n
-            for n, quotes in enumerate(self.history)
-            if quotes.time is not None and moment in (quotes.time, quotes.time.normalize())
-        ]
+        times = pd.DatetimeIndex([quotes.time for quotes in self.history])
+        return pd.Series(np.arange(len(self)), times)
+
+    def _place_of(self, index: Any) -> int:
+        import pandas as pd
+
+        if hasattr(index, "__index__"):
+            if not -len(self) <= index < len(self):
+                raise IndexError(f"there is no day {index} among {len(self):,}")
+            return operator.index(index) % len(self)
+        moment, times = pd.Timestamp(index), self._places.index
+        places = np.flatnonzero((times == moment) | (times.normalize() == moment))
         if len(places) != 1:
-            raise ValueError(
-                f"a date or time must pick one day of {self}; {date!r} picks {len(places)}"
-            )
-        return places[0]
+            raise ValueError(f"a date or time must pick one day; {index!r} picks {len(places)}")
+        return int(places[0])
 
     def __getitem__(self, index: Any) -> Any:
-        """A slice, list or mask gives `Fits`."""
-        if isinstance(index, slice) or np.ndim(index):
+        """A slice, list or mask gives `Fits`. A slice by dates holds both its ends."""
+        if isinstance(index, slice):
+            by_date = any(not hasattr(end or 0, "__index__") for end in (index.start, index.stop))
+            if by_date:
+                first, last = (end and str(end) for end in (index.start, index.stop))
+                index = slice(first, last, index.step)
+            places = (self._places.loc if by_date else self._places.iloc)[index]
+        elif not np.ndim(index):
+            return self._at(self._place_of(index))
+        elif np.asarray(index).dtype == bool:
             places = np.arange(len(self))[index]
-            history, days = [self.history[n] for n in places], [self._days[n] for n in places]
-            return Fits(self.model, history, days, self.is_refined)
-        is_place = hasattr(index, "__index__")
-        return self._at(
-            range(len(self))[operator.index(index)] if is_place else self._place_of(index)
-        )
+        else:
+            places = list(map(self._place_of, index))
+        history, days = [self.history[n] for n in places], [self._days[n] for n in places]
+        return Fits(self.model, history, days, self.is_refined)
 
     def __repr__(self) -> str:
         text = f"{len(self):,} days, {self.in_range.sum():,} in range"
@@ -144,7 +155,7 @@ class Fits:
         import pandas as pd
 
         tables = [fit.to_frame().assign(surface=n) for n, fit in enumerate(self) if fit]
-        return pd.concat(tables, ignore_index=True)
+        return pd.concat(tables or [pd.DataFrame()], ignore_index=True)
 
     def to_csv(self, path: PathLike) -> None:
         """`read_history` reads it."""

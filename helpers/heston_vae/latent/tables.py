@@ -28,8 +28,12 @@ def by_quote(quotes: "Quotes", fitted: Array) -> "DataFrame":
     import pandas as pd
 
     columns = _identity(quotes, quotes.column("days")) | dict(quotes.table.items())
-    if quotes.spot:
+    if quotes.is_by_futures and "forward" in columns:
+        columns.setdefault("underlying_price", columns["forward"])
+    elif quotes.spot:
         columns.setdefault("spot", quotes.spot)
+    if quotes.exercise == "american":
+        columns.setdefault("exercise", quotes.exercise)
     legs = quote_arbitrage.trades(quotes, _ROUNDING)[["sell", "buy_lower", "buy_higher"]]
     columns |= {
         "fitted_vol": fitted,

@@ -40,13 +40,9 @@ class Vanillas:
     @cached_property
     def options(self) -> american.Options:
         """Each has the even rate and yield that give its own discount factor and forward."""
-        terms, years = self.quotes.terms, self.days / DAYS_PER_YEAR
-        spot = terms.implied_spot or (self.forward if terms.on_futures else self.quotes.forward(0))
-        contract = self.strike, years, self.call
-        rate = -np.log(self.discount) / years
-        return american.with_forward(
-            spot + 0 * years, self.forward, rate, *contract, self.cash, 0 * years
-        )
+        spot, years = self.quotes.spot_for(self.days), self.days / DAYS_PER_YEAR
+        rate, contract = -np.log(self.discount) / years, (self.strike, years, self.call)
+        return american.with_forward(spot, self.forward, rate, *contract, self.cash, 0 * years)
 
     def prices(self, surface: Surface, exercise: str) -> Array:
         points = self.days, self.log_moneyness

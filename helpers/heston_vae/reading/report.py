@@ -77,6 +77,11 @@ def _summary(rows: Rows, quotes: Quotes, market: Market, reading: Reading) -> li
         origin = "" if np.isfinite(rows["stated_spot"][0]) else ", from the first forward"
         forwards = f"{rows['forward'][0]:.6g} to {rows['forward'][-1]:.6g}"
         lines.append(f"The spot is {quotes.spot:.6g}{origin}, and forwards run from {forwards}.")
+        if (implied := quotes.terms.implied_spot) and implied != quotes.spot:
+            lines.append(
+                f"The first forward puts the spot at {implied:.6g} when the quotes were taken. "
+                "Greeks and early exercise use that."
+            )
     if "discount" in quotes.table:
         rates = -np.log(rows["discount"]) * DAYS_PER_YEAR / days + 0.0
         lines.append(f"Rates run from {rates[0]:.2%} to {rates[-1]:.2%}.")

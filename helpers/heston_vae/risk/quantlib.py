@@ -1,6 +1,7 @@
 """A fitted surface as QuantLib objects, in the quotes' own currency and dates."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -117,19 +118,16 @@ def _vols_on(
     return structure
 
 
-def _curves(fit: Fit, whole_days: Array) -> tuple[Any, Any, Any]:
-    """Handles of the spot, the yields and the rates."""
-    quotes, today = fit.quotes, _today(fit)
-    days = np.append(0, _on_the_quotes_clock(fit, whole_days))
-    dates, discounts = [today + int(d) for d in (0, *whole_days)], quotes.discount(days)
-
-    def curve(factors: Array) -> ql.YieldTermStructureHandle:
-        found = ql.DiscountCurve(dates, (factors / factors[0]).tolist(), _DAY_COUNT)
-        found.enableExtrapolation()
-        return ql.YieldTermStructureHandle(found)
-
-    spot = ql.QuoteHandle(ql.SimpleQuote(float(quotes.forward(0))))
-    return spot, curve(quotes.forward(days) * discounts), curve(discounts)
+def _curves(fit: Fit, whole_days: Array, forwards: Array) -> tuple[Any, Any, Any]:
+    """Handles of the spot, the yields and the rates. `forwards` are today's, and then each day's."""
+    today = _today(fit)
+    dates = [today + int(d) for d in (0, *whole_days)]
+    discounts = fit.quotes.discount(np.append(0, _on_the_quotes_clock(fit, whole_days)))
+    yields, rates = (
+        ql.YieldTermStructureHandle(ql.DiscountCurve(dates, (one / one[0]).tolist(), _DAY_COUNT))
+        for one in (forwards * discounts, discounts)
+    )
+    return ql.QuoteHandle(ql.SimpleQuote(float(forwards[0]))), yields, rates
 
 
 def _process(
@@ -150,7 +148,10 @@ def to_quantlib_process(
     """
     surface = _single_surface(fit, surface)
     whole_days = _days(fit, surface)
-    spot, yields, rates = curves = _curves(fit, whole_days)
+    forwards = fit.quotes.forward(np.append(0, _on_the_quotes_clock(fit, whole_days)))
+    spot, yields, rates = curves = _curves(fit, whole_days, forwards)
+    yields.enableExtrapolation()
+    rates.enableExtrapolation()
     smiles = ql.BlackVolTermStructureHandle(_vols_on(fit, surface, _weekly(fit, whole_days)))
     # Dozens of standard deviations out, where no path goes, QuantLib's differences can turn negative.
     local = ql.NoExceptLocalVolSurface(smiles, rates, yields, spot, float(surface.at(30, 0.0)))
@@ -186,7 +187,10 @@ def _reach(surface: ArbitrageFreeSurface, days: float) -> float:
 def to_quantlib_engine(
     fit: Fit, expiry: ArrayLike, surface: Surface | None = None, *, barrier: bool = False
 ) -> ql.PricingEngine:
-    """A finite-difference engine under the local vol, for vanilla or `barrier` options of one expiry."""
+    """A finite-difference engine under the local vol, for vanilla or `barrier` options of one expiry.
+
+    QuantLib refuses a later one. Its evaluation date must be the quotes' date, or an option may have expired.
+    """
     surface, quotes, today = _single_surface(fit, surface), fit.quotes, _today(fit)
     given = checks.within("the days to expiry", quotes.days_until(expiry), 0, _LONGEST_GRID)
     if given.ndim:
@@ -194,7 +198,17 @@ def to_quantlib_engine(
     whole_days = np.arange(1.0, math.ceil(given) + 2)
     settlements = _on_the_quotes_clock(fit, whole_days)
     last = int(whole_days[np.abs(settlements - given).argmin()])
-    curves = _curves(fit, whole_days)
+    whole_days, settlements = whole_days[:last], settlements[:last]
+    if ql.Settings.instance().evaluationDate >= today + last:
+        warnings.warn(
+            "QuantLib's evaluation date is past this expiry, so it will price at 0: set "
+            "ql.Settings.instance().evaluationDate = ql.Date.from_date(fit.quotes.date)",
+            stacklevel=2,
+        )
+    daily = np.append(quotes.spot_for(settlements[-1]), quotes.forward(settlements))
+    curves = _curves(
+        fit, whole_days, np.full(last + 1, daily[0]) if quotes.is_by_futures else daily
+    )
 
     # Each day's variance is spread evenly over its steps.
     steps = min(last * max(math.ceil(_LEAST_STEPS / last), _STEPS_A_DAY), _MOST_STEPS)
