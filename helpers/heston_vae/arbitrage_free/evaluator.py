@@ -1,5 +1,6 @@
 """Vols, and their derivatives by the coefficients, at fixed points."""
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,12 @@ class Evaluator:
     def first_row(self) -> int:
         """Of the coefficients that move any of the points."""
         return max(int(self.points.row.min(initial=len(self.root_years) - 1)) - 1, 0)
+
+    def with_strikes_of(self, row: int) -> "Evaluator":
+        """Where the log-moneyness has a row for each of several surfaces."""
+        one, (k, strike, *maturities) = copy(self), self.points
+        one.points = prices.Points(k[row], strike[row], *maturities)
+        return one
 
     def evaluate(self, coefficients: Array) -> Evaluation:
         return self.of_marginals(marginals_from(coefficients.reshape(-1, GAPS), self.spline))

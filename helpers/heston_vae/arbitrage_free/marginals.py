@@ -187,7 +187,7 @@ def coefficient_stencil(marginals: Marginals) -> tuple[Indices, Array]:
 
 
 @kernel
-def _rates(spline: Basis, wanted: Array) -> Array:
+def _nearest(spline: Basis, wanted: Array) -> tuple[Array, Array, Array]:
     rates, moves = np.empty((len(wanted), GAPS)), np.empty((GAPS + 1, 1))
     controls, gaps = np.empty(wanted.shape), np.empty((len(wanted), GAPS, 1))
     for row in range(len(wanted) - 1, -1, -1):
@@ -201,15 +201,20 @@ def _rates(spline: Basis, wanted: Array) -> Array:
             most = np.exp(_HIGHEST_RATIO if last else _HIGHEST_RATE)
             rates[row, j] = min(max(rate, np.exp(_LOWEST)), most)
         _fill_row(spline, row, rates, controls, gaps)
-    return rates
+    return controls, gaps.reshape(rates.shape), rates
 
 
-def coefficients_of(controls: Array, spline: Basis) -> Array:
-    """The inverse of `marginals_from`.
+def nearest_marginals(controls: Array, spline: Basis) -> Marginals:
+    """Those with such controls, or as near as they can be without calendar arbitrage.
 
     Each row starts from what the next one really came to, so one that is out of reach spoils no other.
     """
-    return clipped(np.log(_rates(spline, np.ascontiguousarray(controls))))
+    return Marginals._make((*_nearest(spline, np.ascontiguousarray(controls)), spline))
+
+
+def coefficients_of(controls: Array, spline: Basis) -> Array:
+    """The inverse of `marginals_from`."""
+    return clipped(np.log(nearest_marginals(controls, spline).rates))
 
 
 def controls_of(log_ratios: Array, spline: Basis) -> Array:

@@ -1,6 +1,7 @@
 """A surface that is free of static arbitrage at every maturity and strike, not only on a grid."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from typing import Any
 
@@ -11,7 +12,7 @@ from scipy.special import ndtr
 from heston_vae.arbitrage_free import far_end, prices
 from heston_vae.arbitrage_free.evaluator import Evaluation, Evaluator
 from heston_vae.arbitrage_free.joined import JoinedSurfaces
-from heston_vae.arbitrage_free.marginals import marginals_from
+from heston_vae.arbitrage_free.marginals import Marginals, marginals_from
 from heston_vae.arbitrage_free.measures import MeasuredSurface
 from heston_vae.arbitrage_free.spline import GAPS, Basis, basis, converted, kind_of
 from heston_vae.core import black, checks
@@ -73,22 +74,31 @@ class ArbitrageFreeSurface(MeasuredSurface):
         vols = self._flat_vols(*grid.points())
         super().__init__(grid, vols.reshape(vols.shape[:-1] + grid.shape))
 
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return self.coefficients.shape[:-2]
+
+    def _marginals(self, chunk: slice) -> Iterator[Marginals]:
+        rows = self.coefficients.reshape(-1, len(self.maturities), GAPS)
+        return (marginals_from(one, self.spline) for one in rows[chunk])
+
     def _each(self, business: Array, k: Array, read: Reader) -> Array:
-        """What `read` gives for each surface, at flat points: (..., points)."""
-        rows, last = self.coefficients.reshape(-1, len(self.maturities), GAPS), self.maturities[-1]
-        out, far = np.empty((len(rows), len(k))), np.flatnonzero(business > last)
-        evaluator = Evaluator(self.maturities, np.minimum(business, last), k, self.spline)
+        """What `read` gives for each surface, at flat points: (..., points). `k` may have a row for each."""
+        count, last = math.prod(self.batch_shape), self.maturities[-1]
+        out, far = np.empty((count, len(business))), np.flatnonzero(business > last)
+        inside = Evaluator(self.maturities, np.minimum(business, last), k, self.spline)
 
         def fill(chunk: slice) -> None:
-            for n in range(len(rows))[chunk]:
-                out[n] = read(evaluator, evaluation := evaluator.evaluate(rows[n]))
+            for n, marginals in enumerate(self._marginals(chunk), chunk.start):
+                evaluator = inside if k.ndim == 1 else inside.with_strikes_of(n)
+                out[n] = read(evaluator, evaluator.of_marginals(marginals))
                 if far.size:
-                    later, marginals = far_end.continued(last, evaluation.marginals)
-                    beyond = Evaluator(later, business[far], k[far])
-                    out[n, far] = read(beyond, beyond.of_marginals(marginals))
+                    later, continued = far_end.continued(last, marginals)
+                    beyond = Evaluator(later, business[far], evaluator.points.k[far])
+                    out[n, far] = read(beyond, beyond.of_marginals(continued))
 
-        in_chunks(fill, len(rows), _SURFACES_PER_CHUNK)
-        return out.reshape(self.coefficients.shape[:-2] + k.shape)
+        in_chunks(fill, count, _SURFACES_PER_CHUNK)
+        return out.reshape(self.batch_shape + business.shape)
 
     def _flat_vols(self, days: Array, k: Array) -> Array:
         business = self.clock.at(days)
@@ -125,6 +135,13 @@ class ArbitrageFreeSurface(MeasuredSurface):
         controls = (1 - blend) * controls[points.row] + blend * controls[points.row + 1]
         return converted(controls, self.spline, spline)
 
+    def log_ratios(self, maturities: Array | None = None, spline: Basis | None = None) -> Array:
+        """Of neighbouring `controls_at`, by default its own."""
+        maturities = self.maturities if maturities is None else maturities
+        return np.maximum(
+            np.diff(np.log(self.controls_at(maturities, spline or self.spline))), 1e-12
+        )
+
     @property
     def strike_range(self) -> tuple[float, float]:
         return -MAX_LOG_MONEYNESS, MAX_LOG_MONEYNESS
@@ -137,6 +154,10 @@ class ArbitrageFreeSurface(MeasuredSurface):
     def at(self, days: ArrayLike, log_moneyness: ArrayLike) -> Array:
         """Implied vols."""
         return self._read(days, log_moneyness, self._flat_vols)
+
+    def at_own_strikes(self, days: Array, log_moneyness: Array) -> Array:
+        """Of a batch, where each surface has its own row of log-moneyness for those flat days."""
+        return self._flat_vols(checked_days(days), checked_log_moneyness(log_moneyness))
 
     def density(self, days: ArrayLike, log_moneyness: ArrayLike) -> Array:
         """The risk-neutral density of log(spot / forward). It is continuous and positive."""

@@ -1,7 +1,7 @@
 """Quotes as plain values, with their clock and curves, and back. docs/stored-files.md has the format."""
 
 import datetime
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,24 +25,26 @@ def _column(values: pd.Series) -> Any:
     return [None if pd.isna(cell) is True else str(cell) for cell in values]
 
 
+def stored_clock(clock: Clock) -> dict[str, Any]:
+    quoted = {date.isoformat(): days for date, days in clock.quoted.items()}
+    return vars(clock) | {"now": clock.now.isoformat(), "quoted": quoted}
+
+
 def stored(quotes: Quotes) -> dict[str, Any]:
-    clock = None
-    if quotes.clock:
-        quoted = {date.isoformat(): days for date, days in quotes.clock.quoted.items()}
-        clock = asdict(quotes.clock) | {"now": quotes.clock.now.isoformat(), "quoted": quoted}
+    clock = quotes.clock and stored_clock(quotes.clock)
     table = [(str(name), _column(values)) for name, values in quotes.table.items()]
     plain = {name: getattr(quotes, name) for name in _PLAIN}
     return plain | {"table": table, "clock": clock, "terms": quotes.terms}
 
 
-def _clock(tree: dict[str, Any]) -> Clock:
+def restored_clock(tree: dict[str, Any]) -> Clock:
     quoted = {datetime.date.fromisoformat(date): days for date, days in tree["quoted"].items()}
     session = tree["session"] and tuple(tree["session"])
     return replace(Clock(**tree), now=pd.Timestamp(tree["now"]), quoted=quoted, session=session)
 
 
 def restored(tree: dict[str, Any]) -> Quotes:
-    quotes = Quotes(dict(tree["table"]), tree["clock"] and _clock(tree["clock"]))
+    quotes = Quotes(dict(tree["table"]), tree["clock"] and restored_clock(tree["clock"]))
     vars(quotes).update({name: tree[name] for name in _PLAIN})
     terms = tree["terms"]
     curves = {

@@ -70,7 +70,7 @@ class Surface:
     def __len__(self) -> int:
         if not self.batch_shape:
             raise TypeError("a single surface has no length: only a batch does")
-        return len(self.vols)
+        return self.batch_shape[0]
 
     def __iter__(self) -> Iterator["Surface"]:
         return map(self.__getitem__, range(len(self)))

@@ -209,14 +209,23 @@ def _for_each_day(
     return fits
 
 
-def fit_history(
-    model: SurfaceDecoder, history: Sequence[Any], noise: float | None, events: Any, previous: Any
-) -> Fits:
+def checked_history(history: Any) -> list["Quotes"]:
     from heston_vae.core.quotes import Quotes
 
+    if not isinstance(history, list | tuple):
+        raise ValueError(
+            f"history must be a list of Quotes, as read_history gives, got {history!r:.80}"
+        )
     checks.whole("the number of days in a history", len(history), 1, MAX_DAYS)
     for n, quotes in enumerate(history):
         checks.instance(f"day {n} of the history", quotes, Quotes)
+    return list(history)
+
+
+def fit_history(
+    model: SurfaceDecoder, history: Sequence[Any], noise: float | None, events: Any, previous: Any
+) -> Fits:
+    history = checked_history(history)
     if previous is not None:
         raise ValueError(
             "previous needs one day's quotes: pass each day's fit to the next in a loop"

@@ -39,7 +39,7 @@ def _under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
     }
 
 
-def _give_network(model: Model, network: Network, arrays: dict[str, Array]) -> None:
+def give_network(model: Model, network: Network, arrays: dict[str, Array]) -> None:
     import torch
 
     from heston_vae.latent import bridge
@@ -61,7 +61,7 @@ def _give_network(model: Model, network: Network, arrays: dict[str, Array]) -> N
     model.autoencoder.module, model.autoencoder.dense = vae.eval(), None
 
 
-def _model_from(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
+def model_from(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     """It lacks any half of its network that is not dense."""
     header.setdefault("business_time", False)  # these two came later, and most models lack them
     arrays.setdefault("examples", np.empty((0, 1)))
@@ -91,9 +91,9 @@ def load_model(name: PathLike = "heston", network: Network | None = None) -> Mod
     with storage.read(path, "model") as (header, arrays):
         if header["version"] == 1:
             from_version_1(header, arrays)
-        model = _model_from(header, arrays)
+        model = model_from(header, arrays)
     if network is not None:
-        _give_network(model, network, arrays)
+        give_network(model, network, arrays)
     elif len(model.autoencoder.dense or {}) < len(HALVES):
         raise ValueError(f"{path} has a network of your own: pass its function as network=")
     return model
@@ -106,8 +106,8 @@ def load_fit(path: PathLike, network: Network | None = None) -> Fit | Fits:
     """
     with storage.read(path, "fit") as (_, arrays):
         stored = tree.unpacked(arrays)
-        model = _model_from(*stored["model"])
+        model = model_from(*stored["model"])
         found = Fits._restored(model, stored) if "days" in stored else Fit._restored(model, stored)
     if network is not None:
-        _give_network(model, network, stored["model"][1])
+        give_network(model, network, stored["model"][1])
     return found

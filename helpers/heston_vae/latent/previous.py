@@ -87,10 +87,6 @@ def _renewed(clock: BusinessTime, days: float, trading: BusinessTime) -> Busines
     return BusinessTime(nodes, np.append(0, np.cumsum(steps)), trading.settlement)
 
 
-def _log_ratios(surface: ArbitrageFreeSurface, maturities: Array, spline: Basis) -> Array:
-    return np.maximum(np.diff(np.log(surface.controls_at(maturities, spline))), 1e-12)
-
-
 class Previous(NamedTuple):
     prior: Prior
     clock: BusinessTime  # from today, without the events
@@ -121,7 +117,7 @@ class Previous(NamedTuple):
             _renewed(clock.after(days), days, trading) if unknowns.model.business_time else clock,
             [event.after(days) for event in events],
             *rows,
-            (_log_ratios(surface, *rows) / _log_ratios(latent, *rows)) ** kept,
+            (surface.log_ratios() / latent.log_ratios(*rows)) ** kept,
             elapsed,
             min(departure.scale / posterior.prior_scale, _WIDEST * unknowns.model.departure_scale),
             departure.unsettled,
@@ -134,7 +130,7 @@ class Previous(NamedTuple):
 
     def carried_to(self, surface: ArbitrageFreeSurface) -> ArbitrageFreeSurface:
         """A decoder's surface, with the detail that the earlier quotes showed."""
-        log_ratios = self.detail * _log_ratios(surface, self.maturities, self.spline)
+        log_ratios = self.detail * surface.log_ratios(self.maturities, self.spline)
         coefficients = coefficients_of(controls_of(log_ratios, self.spline), self.spline)
         return ArbitrageFreeSurface(
             surface.grid, self.maturities, coefficients, surface.clock, self.spline

@@ -20,11 +20,11 @@ _SIDES = {
     1.0: re.compile(r"c|c[ae]|(.*\W)?calls?(\W.*)?|认购|看涨"),
     0.0: re.compile(r"p|p[ae]|(.*\W)?puts?(\W.*)?|认沽|看跌"),
 }
-_STYLES = {"a": 1.0, "e": 0.0}
+STYLES = {"a": 1.0, "e": 0.0}
 _TRUE = re.compile(r"1(\.0)?|true|yes|y|am", re.I)
 
 
-def _side(word: str) -> float:
+def side_of(word: str) -> float:
     return next((side for side, marks in _SIDES.items() if marks.fullmatch(word.lower())), np.nan)
 
 
@@ -90,14 +90,14 @@ def _read_numbers(rows: Rows, stack: Stack, reading: Reading) -> None:
 def _read_types(rows: Rows, words: cells.Cells, by_symbol: Array, reading: Reading) -> None:
     """Two unknown words for the types leave an `unnamed_side`, which prices will name."""
     codes, texts = cells.distinct(words)
-    sides = np.array([_side(text) for text in texts])
+    sides = np.array([side_of(text) for text in texts])
     rows["call"] = first_known(sides[codes], by_symbol)
     common = [n for n in np.flatnonzero(np.bincount(codes) > rows.size / 10) if texts[n]]
     if len(common) == 2 and np.isnan(sides[common]).any() and np.isnan(by_symbol).all():
         rows["unnamed_side"] = np.select([codes == n for n in common], [1.0, 0.0], np.nan)
     if reading.option_type is not None:
         word = str(reading.option_type).lower().removesuffix("s")
-        side = _side(checks.one_of("option_type", word, ("call", "put", "c", "p")))
+        side = side_of(checks.one_of("option_type", word, ("call", "put", "c", "p")))
         if (rows["call"] == 1 - side).all():
             doubt = f"option_type={reading.option_type!r}, but every row says the opposite"
             raise ask(doubt, "option_type=None", "columns={'type': None, 'symbol': None}")
@@ -118,7 +118,7 @@ def typed_rows(stack: Stack, reading: Reading) -> tuple[Rows, Market]:
         rows.setdefault("delta", rows.unknown())
     if "exercise" in columns:
         rows["american"] = cells.read_each(
-            columns["exercise"], lambda text: _STYLES.get(text[:1].lower(), np.nan)
+            columns["exercise"], lambda text: STYLES.get(text[:1].lower(), np.nan)
         )
     if "morning" in columns:
         rows["morning"] = cells.read_each(columns["morning"], _TRUE.fullmatch, bool)
