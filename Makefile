@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Not 3.15: torch 2.13, nutpie and numba-cuda have no builds for it.
+PYTHON ?= python$(shell cat .python-version)
 PRESET ?= full
 OUTPUTS ?= outputs
 # The CUDA pricer's packages are installed where there is an NVIDIA driver, or with CUDA=1.

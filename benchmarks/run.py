@@ -11,6 +11,7 @@ PARTS = (
     "hidden_quotes",
     "american",
     "using_a_fit",
+    "scenarios",
     "sampler",
     "sliders",
     "breadth",

@@ -50,7 +50,10 @@ def main():
         for name, job in jobs.items():
             took, draws = once(job)
             found = arviz.summary(
-                {key: np.array(draws[key]) for key in ("step_size", "nu")}, round_to="none"
+                arviz.from_dict(
+                    {"posterior": {key: np.array(draws[key]) for key in ("step_size", "nu")}}
+                ),
+                round_to="none",
             )
             moments = (f"{row['mean']:.3g} ({row['sd']:.2g})" for _, row in found.iterrows())
             yield (

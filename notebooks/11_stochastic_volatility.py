@@ -27,6 +27,7 @@ SEPARATOR = None
 ENCODING = None
 
 # %%
+import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
@@ -35,7 +36,6 @@ from IPython.display import Image
 
 import heston_vae as hv
 from heston_vae.latent.steering import follow_vol
-from heston_vae.returns.sampler import arviz as az
 
 hv.use_style()
 study = hv.Study(PRESET, OUTPUTS, SEED, DEVICE)
@@ -96,7 +96,7 @@ print(
     f"{len(returns):,} returns, of which {trace.attrs['zero_returns']} are zero and count as missing\n"
     f"{int(statistics['diverging'].sum())} divergences, {float(statistics['n_steps'].mean()):.0f} "
     f"leapfrog steps a draw, acceptance {float(statistics['acceptance_rate'].mean()):.2f}, "
-    f"lowest energy BFMI {az.bfmi(trace).min():.2f}"
+    f"lowest energy BFMI {float(az.bfmi(trace)['energy'].min()):.2f}"
 )
 as_written = not CLOSES and SEED == 0 and len(returns) == study.pick(quick=2013, full=5030)
 if as_written and trace.posterior.sizes["draw"] >= study.pick(quick=400, full=1000):

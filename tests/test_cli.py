@@ -40,7 +40,7 @@ def test_a_failing_notebook_stops_the_run_and_is_named(tmp_path, monkeypatch):
 def test_copying_never_overwrites(tmp_path):
     (tmp_path / NOTEBOOKS[0].name).write_text("mine")
     cli.main(["notebooks", str(tmp_path)])
-    assert len(list(tmp_path.iterdir())) == 12
+    assert len(list(tmp_path.iterdir())) == 13
     assert (tmp_path / NOTEBOOKS[0].name).read_text() == "mine"
 
 

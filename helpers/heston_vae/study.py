@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from heston_vae.arbitrage_free.stored import load_surface
 from heston_vae.core import checks
@@ -25,7 +25,6 @@ PRESETS = ("quick", "full")
 ROOT_VARIABLE = "HESTON_VAE_ROOT"
 _SETS_IN_A_PART = 125
 _TRAINED_BY = {"article": 3, "published": 3, "arbitrage-free": 5}  # which notebook
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Study:
     def __post_init__(self) -> None:
         checks.one_of("PRESET", self.preset, PRESETS)
 
-    def pick(self, *, quick: Value, full: Value) -> Value:
+    def pick[Value](self, *, quick: Value, full: Value) -> Value:
         return quick if self.preset == "quick" else full
 
     def path(self, name: str) -> Path:

@@ -129,3 +129,8 @@ hv.monte_carlo_surface(params, grid, paths=1000, progress=False)
 print(hv.calibrate(hv.fourier_surface(params, grid)).rmse < 1e-8)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
+
+
+def test_a_grid_equals_itself_as_another_cpu_rounds_it(grid):
+    assert grid == hv.Grid(grid.days, np.nextafter(grid.log_moneyness, 1))
+    assert grid != hv.Grid(grid.days, grid.log_moneyness + 1e-12)

@@ -1,3 +1,4 @@
+import arviz
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +7,7 @@ from torch.distributions import Exponential, StudentT
 
 import heston_vae as hv
 from heston_vae.returns import density
-from heston_vae.returns.stochastic_volatility import ConvergenceWarning, arviz
+from heston_vae.returns.stochastic_volatility import ConvergenceWarning
 
 SHORT = {"chains": 2, "warmup": 300, "draws": 700, "progress": False}
 
@@ -89,7 +90,7 @@ def test_recovers_simulated_truth_across_sixty_zeros():
     returns[700:760] = 0
     trace = hv.fit_stochastic_volatility(returns, **SHORT)
     low, high = (
-        trace.posterior.quantile([0.01, 0.99], ("chain", "draw"))
+        trace.posterior.dataset.quantile([0.01, 0.99], ("chain", "draw"))
         .to_dataarray()
         .values.swapaxes(0, 1)
     )

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from heston_vae.core.fingerprint import fingerprint
 from heston_vae.core.progress import note
@@ -18,9 +18,6 @@ class Storable(Protocol):
     settings: dict[str, Any]
 
     def save(self, path: PathLike) -> None: ...
-
-
-Stored = TypeVar("Stored", bound=Storable)
 
 
 def _file_stamps(argument: object) -> list[tuple[str, int, int]]:
@@ -38,7 +35,7 @@ def _file_stamps(argument: object) -> list[tuple[str, int, int]]:
     return []
 
 
-def cached(
+def cached[Stored: Storable](
     stem: PathLike,
     load: Callable[[Path], Stored],
     make: Callable[..., Stored],

@@ -5,17 +5,17 @@ import math
 from collections.abc import Collection
 from contextlib import suppress
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]  # float64, unless a comment says otherwise
-Mask: TypeAlias = NDArray[np.bool_]
-Indices: TypeAlias = NDArray[np.integer]
-Singles: TypeAlias = NDArray[np.float32]
-Complexes: TypeAlias = NDArray[np.complex128]
-Index: TypeAlias = int | slice | list[int] | Indices | Mask  # picks part of a batch
+type Array = NDArray[Any]  # float64, unless a comment says otherwise
+type Mask = NDArray[np.bool_]
+type Indices = NDArray[np.integer]
+type Singles = NDArray[np.float32]
+type Complexes = NDArray[np.complex128]
+type Index = int | slice | list[int] | Indices | Mask  # picks part of a batch
 
 MAX_VALUES = 100_000_000  # numbers in one result: 800 MB
 _SPANS = datetime.timedelta, np.timedelta64

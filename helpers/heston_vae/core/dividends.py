@@ -51,9 +51,12 @@ class CashDividends(NamedTuple):
     def count_within(self, years: Array) -> Indices:
         return np.searchsorted(self.years, years + SAME_TIME, side="right")
 
+    def paid_within(self, years: Array) -> Array:
+        return np.append(0, np.cumsum(self.amounts))[self.count_within(years)]
+
     def after(self, start: float) -> "CashDividends":
         """Those still to come, in years from then."""
-        later = self.years > start
+        later = self.years > start + SAME_TIME
         return CashDividends(self.years[later] - start, self.amounts[later], self.horizon - start)
 
 

@@ -22,6 +22,7 @@ _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 # What Python adds to a class. It depends on where the class stands, or on what was done with it.
 _CLASS_EXTRAS = {"__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+_CLASS_EXTRAS |= {"__annotate_func__", "__annotations_cache__"}
 
 
 def fingerprint(value: object) -> str:

@@ -12,6 +12,7 @@ DAYS_PER_YEAR = 365.0
 MAX_DAYS = 36_500
 MAX_LOG_MONEYNESS = 50.0
 MAX_POINTS = 4_000_000
+_ROUNDING = 1e-15
 
 
 def _axis(name: str, values: Array) -> Array:
@@ -72,11 +73,11 @@ class Grid:
         return np.repeat(self.days, self.shape[1]), np.tile(self.log_moneyness, self.shape[0])
 
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Grid)
-            and np.array_equal(self.days, other.days)
-            and np.array_equal(self.log_moneyness, other.log_moneyness)
-        )
+        """Up to rounding, since powers and exponentials end in other bits on another CPU."""
+        if not (isinstance(other, Grid) and self.shape == other.shape):
+            return False
+        axes = (self.days, other.days), (self.log_moneyness, other.log_moneyness)
+        return all((np.abs(one - two) <= _ROUNDING * np.abs(one).max()).all() for one, two in axes)
 
     def __repr__(self) -> str:
         days, k = self.days, self.log_moneyness

@@ -4,15 +4,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.extending import register_jitable
 
 from heston_vae.core.source import source_hash
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Everything is merged into its caller. That lets loops vectorise, and leaves one copy of the code: a
 # function that is called has two, which round differently, and Numba picks by what it compiled first.
@@ -49,7 +46,9 @@ def thread_count() -> int:
     return numba.get_num_threads()
 
 
-def threaded(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def threaded[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """`map` on Numba's thread count: in order, and only a few items ahead of the reader.
 
     Fixed items and a fixed order make results independent of the thread count, and Python gets
@@ -74,6 +73,6 @@ def in_chunks(work: Callable[[slice], object], count: int, size: int) -> None:
     deque(each(work, [slice(i, i + size) for i in range(0, count, size)]), maxlen=0)
 
 
-def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def each[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`threaded`, without the cost of starting threads for a single item."""
     return threaded(work, items) if len(items) > 1 else map(work, items)

@@ -4,13 +4,15 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from heston_vae.core.jit import Item, Result, thread_count
+from heston_vae.core.jit import thread_count
 
 _WORTH_IT = 2.0  # seconds of work; a process takes about one to start
 _BATCH = 0.25  # seconds of work that are sent at once, with a copy of what they share
 
 
-def in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_processes[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
     """`map`, on Numba's thread count if it proves slow. It needs no `__main__` guard of the caller."""
     quickest = math.inf
     for done, item in enumerate(items):
@@ -24,7 +26,9 @@ def in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Itera
         yield result
 
 
-def _in_pool(work: Callable[[Item], Result], items: Sequence[Item], batch: int) -> Iterator[Result]:
+def _in_pool[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], batch: int
+) -> Iterator[Result]:
     from joblib import Parallel, delayed, parallel_config
 
     with parallel_config("loky", inner_max_num_threads=1):

@@ -5,14 +5,11 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 PATIENCE_SECONDS = 2.0
 
 
-def track(items: Iterable[Item], total: int, label: str, show: bool = True) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], total: int, label: str, show: bool = True) -> Iterator[Item]:
     """Yield `items`; quick jobs draw nothing and never import tqdm."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     remaining = iter(items)

@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -23,7 +23,7 @@ VERSION = 2
 MAX_BYTES = 20 * MAX_VALUES  # the largest batch of surfaces, with its standard errors
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 class StoredFileError(ValueError):

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,9 @@ from heston_vae.core.grid import Grid
 from heston_vae.core.surface import Surface
 from heston_vae.core.target import Target
 from heston_vae.latent.autoencoder import Autoencoder
-from heston_vae.latent.dense import Values
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _RARE_EXCESS = 3.3  # of |z| over √latents: about one draw in 100,000 from the prior has more
 _LEAST_ERROR = 1e-4
@@ -75,7 +77,9 @@ class SurfaceDecoder(ABC):
         """The |z| up to which codes are decoded as they are."""
         return math.inf
 
-    def limit_radius(self, z: Values, tanh: Callable[[Values], Values]) -> Values:
+    def limit_radius[Values: (Array, "Tensor")](
+        self, z: Values, tanh: Callable[[Values], Values]
+    ) -> Values:
         """Far codes are drawn in along their own direction, so that the network never runs wild."""
         free = self.free_radius
         if free == math.inf:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +13,9 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 LEAK = 0.01
-Values = TypeVar("Values", Array, "Tensor")
 
 
-def affine(x: Values, layer: Values) -> Values:
+def affine[Values: (Array, "Tensor")](x: Values, layer: Values) -> Values:
     """`layer` is (inputs + 1, outputs), and its last row is the bias."""
     return x @ layer[:-1] + layer[-1]
 

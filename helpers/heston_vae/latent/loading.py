@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 WEIGHTS = Path(__file__).parent / "weights"
 SHIPPED = ("heston", "market")
 ARCHITECTURES = {kind.architecture: kind for kind in (ArbitrageFreeModel, ArticleModel)}
-Network: TypeAlias = Callable[[int, int, int], "VAE"]
+type Network = Callable[[int, int, int], "VAE"]
 
 
 class NoSuchModelError(FileNotFoundError, ValueError):

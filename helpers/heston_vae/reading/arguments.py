@@ -3,7 +3,6 @@
 import datetime
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,8 @@ from heston_vae.core import checks
 from heston_vae.core.curves import Curve
 from heston_vae.core.implied import is_american
 
-ByDays: TypeAlias = float | Mapping[float, float] | pd.Series  # by days
-Date: TypeAlias = datetime.date | np.datetime64 | str
+type ByDays = float | Mapping[float, float] | pd.Series  # by days
+type Date = datetime.date | np.datetime64 | str
 MAX_RATE = 0.5  # more is likelier a percentage
 UNITS = {
     "vol": ("decimal", "percent"),

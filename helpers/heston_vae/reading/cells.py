@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from heston_vae.core.checks import Array, Indices, Mask
 from heston_vae.reading.arguments import Reading
 
-Cells: TypeAlias = Any  # a pyarrow array of strings, in which a blank is "" or null
+type Cells = Any  # a pyarrow array of strings, in which a blank is "" or null
 # In the order in which one of a pair is chosen to pay an FX option's premium.
 CURRENCIES = [
     "USD",

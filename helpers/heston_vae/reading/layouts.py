@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +19,7 @@ from heston_vae.reading.names import Column, Vocabulary
 from heston_vae.reading.sources import Source, sheets_of
 from heston_vae.reading.tables import Table, tables_in
 
-Part: TypeAlias = dict[str, Cells]  # by role
+type Part = dict[str, Cells]  # by role
 MAX_ROWS = 10_000_000
 _IN_PERCENT = (*names.VOLS, "rate", "dividend")
 

@@ -10,6 +10,7 @@ from heston_vae.core.checks import Array
 from heston_vae.core.clock import Clock
 from heston_vae.core.curves import Terms
 from heston_vae.core.grid import DAYS_PER_YEAR
+from heston_vae.core.implied import is_american
 from heston_vae.core.quotes import Quotes
 from heston_vae.reading.arguments import Reading, counted
 from heston_vae.reading.dates import EPOCH, as_date
@@ -126,6 +127,8 @@ def split_into_quotes(rows: Rows, market: Market, reading: Reading) -> list[Quot
     rows["weight"] = np.nan_to_num(rows["weight"], nan=typical(rows["weight"]))
     if not ((np.diff(rows["smile"]) > 0) | (np.diff(rows["log_moneyness"]) >= 0)).all():
         rows.keep(np.argsort(ranks(rows["smile"], rows["log_moneyness"]), kind="stable"))
+    if reading.exercise:  # vols need no style, but a book on them does
+        rows["american"] = np.full(rows.size, float(is_american(reading.exercise)))
     snapshots, starts = np.unique(rows["snapshot"], return_index=True)
     seen = {
         n for reason, dropped in rows.dropped if reason != "unreadable" for n in np.unique(dropped)

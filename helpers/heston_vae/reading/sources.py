@@ -14,7 +14,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple
 
 import charset_normalizer
 import numpy as np
@@ -28,7 +28,7 @@ from heston_vae.core.storage import PathLike
 from heston_vae.reading.arguments import Reading, listed
 from heston_vae.reading.cells import Cells
 
-Source: TypeAlias = PathLike | pd.DataFrame | pd.Series | Iterable[PathLike | pd.DataFrame]
+type Source = PathLike | pd.DataFrame | pd.Series | Iterable[PathLike | pd.DataFrame]
 MAX_BYTES, MAX_COLUMNS, MAX_FILES = 300_000_000, 2000, 20_000
 TOP_ROWS, _LAST_ROWS = 60, 3  # where a header and a footer are looked for
 _SEPARATORS, _UNSPLIT = "\t;,|", re.compile(r"[\t;|]|,.*,")

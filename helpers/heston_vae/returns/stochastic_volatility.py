@@ -4,15 +4,18 @@ import warnings
 from functools import partial
 from typing import Any
 
+import arviz
 import numpy as np
+import nutpie
 import pandas as pd
 from numpy.typing import ArrayLike
+from nutpie.compiled_pyfunc import from_pyfunc
+from xarray import DataTree, concat
 
 from heston_vae.core import checks
 from heston_vae.core.checks import Array
 from heston_vae.core.jit import thread_count
 from heston_vae.returns import density
-from heston_vae.returns.sampler import arviz, from_pyfunc, nutpie
 
 MIN_RETURNS, MAX_RETURNS = 50, 100_000
 MAX_STORED = 300_000_000  # volatility values over all draws: 2.4 GB
@@ -40,19 +43,17 @@ def _checked(returns: ArrayLike | pd.Series) -> Array:
     return values
 
 
-def _doubt(trace: arviz.InferenceData) -> str:
+def _doubt(trace: DataTree) -> str:
     problems = []
     if divergences := int(trace["sample_stats"]["diverging"].sum()):
         problems.append(f"{divergences} draws diverged")
     # A few days stand for the path; not the first, which may be pinned.
-    posterior = trace["posterior"]
+    posterior = trace["posterior"].to_dataset()
     watched: Any = posterior.isel(time=slice(1, None, posterior.sizes["time"] // 8))
     if watched.sizes["chain"] == 1:  # compare its two halves instead
         half = watched.sizes["draw"] // 2
-        watched = {
-            name: values.values[0, : 2 * half].reshape(2, half, -1)
-            for name, values in watched.items()
-        }
+        halves = (watched.isel(chain=0, draw=slice(n * half, (n + 1) * half)) for n in (0, 1))
+        watched = concat([one.drop_vars(["chain", "draw"]) for one in halves], "chain")
     for name, values in arviz.rhat(watched).items():
         if not values.max() < MAX_R_HAT[name]:
             problems.append(f"R-hat of {name} is {float(values.max()):.3f}")
@@ -68,8 +69,8 @@ def fit_stochastic_volatility(
     draws: int = 1000,
     pin_start: bool = False,
     progress: bool = True,
-) -> arviz.InferenceData:
-    """Posterior draws, as ArviZ data, of return ~ StudentT(nu, 0, volatility).
+) -> DataTree:
+    """Posterior draws, as ArviZ's tree of data, of return ~ StudentT(nu, 0, volatility).
 
     log volatility is a Gaussian random walk with steps of `step_size`, added to a free level; with
     `pin_start` it starts at zero instead, which suits only returns in percent. `volatility` is the
@@ -119,11 +120,14 @@ def fit_stochastic_volatility(
     )
     if trace.posterior.sizes["draw"] < draws or trace.posterior["nu"].isnull().any():
         raise KeyboardInterrupt  # nutpie swallows it, and would return chains with holes
-    trace.sample_stats = trace.sample_stats.rename(
-        {k: v for k, v in _STATISTICS.items() if k in trace.sample_stats}
+    statistics = trace["sample_stats"].to_dataset()
+    trace["sample_stats"] = statistics.rename(
+        {k: v for k, v in _STATISTICS.items() if k in statistics}
     )
     if isinstance(returns, pd.Series):
-        trace.posterior = trace.posterior.assign_coords(time=returns.index.to_numpy())
+        trace["posterior"] = (
+            trace["posterior"].to_dataset().assign_coords(time=returns.index.to_numpy())
+        )
     trace.attrs = {"zero_returns": int(np.sum(values == 0)), "doubt": _doubt(trace)}
     if trace.attrs["doubt"]:
         message = f"do not trust these draws: {trace.attrs['doubt']}. Try more warmup and draws"

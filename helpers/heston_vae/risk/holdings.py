@@ -83,8 +83,7 @@ class Holdings:
 
     def _dividends(self, days: Array) -> Array:
         """Those in cash, up to each time."""
-        cash = self.quotes.terms.cash
-        return np.append(0, np.cumsum(cash.amounts))[cash.count_within(days / DAYS_PER_YEAR)]
+        return self.quotes.terms.cash.paid_within(days / DAYS_PER_YEAR)
 
     def realised(self, later: Fit) -> Array:
         """The profits from today's fit to a later day's."""
@@ -141,20 +140,14 @@ class Holdings:
             black.log_otm_price(k, vols * np.sqrt(years)), forward, strike, call
         )
         if (early := self.is_american[rows]).any():
-            terms = (
-                forward if quotes.is_by_futures else spot,
-                forward,
-                -np.log(discount) / years,
-                strike,
-                years,
-                call,
-            )
-            flat = [np.broadcast_to(term, k.shape)[:, early].ravel() for term in terms]
+            rate, underlying = -np.log(discount) / years, forward if quotes.is_by_futures else spot
+            terms = np.broadcast_arrays(vols, underlying, forward, rate, strike, years, call)
+            vols, spot, forward, rate, strike, years, call = (x[:, early].ravel() for x in terms)
             cash = quotes.terms.cash.after(horizon / DAYS_PER_YEAR)
-            options = american.with_forward(*flat, cash, np.zeros(len(flat[0])))  # type: ignore[call-arg,arg-type]
-            prices[:, early] = american.prices(vols[:, early].ravel(), options, cash).reshape(
-                len(k), -1
+            options = american.with_forward(
+                spot, forward, rate, strike, years, call, cash, 0 * years
             )
+            prices[:, early] = american.prices(vols, options, cash).reshape(len(k), -1)
         return prices
 
 

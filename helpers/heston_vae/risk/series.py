@@ -80,7 +80,8 @@ def _carry(quotes: Quotes, spot: float) -> Array:
     if "forward" not in quotes.table:
         return 0 * CARRY_DAYS
     days, first = np.unique(quotes.column("days"), return_index=True)
-    logs = np.log(quotes.column("forward")[first] / spot)
+    dividends = quotes.terms.cash.paid_within(days / DAYS_PER_YEAR)  # these are known, and no risk
+    logs = np.log((quotes.column("forward")[first] + dividends) / spot)
     inside = np.interp(CARRY_DAYS, np.append(0, days), np.append(0, logs))
     return inside * np.maximum(CARRY_DAYS / max(days[-1], CARRY_DAYS[0]), 1)
 

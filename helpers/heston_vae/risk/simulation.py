@@ -7,7 +7,7 @@ import numpy as np
 
 from heston_vae.core.checks import Array, Index, Indices
 from heston_vae.risk.process import Memory, Process
-from heston_vae.risk.series import Market
+from heston_vae.risk.series import SIZE, Market
 
 _HALF_LIFE = 500.0  # days, of a shock's chance to be drawn
 _BLUR = (
@@ -46,6 +46,12 @@ class Simulation:
         order = np.argsort(shocks[:, 1])
         self.chances = chances[order] / chances.sum()
         self.shocks = shocks[order] - self.chances @ shocks[order]
+        # Shocks over estimated scales have a variance above 1. Fed back as they are, they would explode.
+        scaled = process.scaled(memory._replace(shapes=np.ones(SIZE)), self.shocks)
+        self._sizes = [
+            np.sqrt(self.chances @ one**2 * np.exp(_BLUR**2)).clip(1)
+            for one in (scaled, self.shocks)
+        ]
         causes = np.column_stack([_causes(self.shocks[:, 0]), np.ones(len(shocks))])
         self.leverage = np.linalg.lstsq(causes, self.shocks)[0][:-1]
 
@@ -87,7 +93,10 @@ class Simulation:
             yield returns, moved
             if day + 1 < days:
                 memory = process.after(
-                    memory, self.memory.state + moved - memory.state, scaled, shocks
+                    memory,
+                    self.memory.state + moved - memory.state,
+                    scaled / self._sizes[0],
+                    shocks / self._sizes[1],
                 )
 
 

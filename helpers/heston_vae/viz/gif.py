@@ -1,10 +1,11 @@
 """A latent path as a GIF."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
@@ -50,9 +51,6 @@ def export_gif(
     shown = View(view, quantity)
     codes = model.checked_codes(latent_path, "latent_path").reshape(-1, model.latent_dims)
     count = checks.whole("the number of frames", len(codes), 1, MAX_FRAMES)
-    hundredths = round(100 * float(checks.within("frame_seconds", frame_seconds, 0.02, 60)), 6)
-    if hundredths % 1:
-        raise ValueError(f"frame_seconds must be a multiple of 0.01 in a GIF, got {frame_seconds}")
     captions = [f"step {n + 1} of {count}" for n in range(count)] if captions is None else captions
     if len(captions) != count:
         raise ValueError(
@@ -61,9 +59,29 @@ def export_gif(
     surfaces = model.decode(codes)
 
     figure = Figure(_INCHES, style.DPI)
-    canvas, ax = FigureCanvasAgg(figure), style.subplots(figure)
+    ax = style.subplots(figure)
     drawing = Drawing(ax, shown, model.grid, shown.limits(surfaces))
-    title = ax.set_title("Ag", size="medium", parse_math=False)
+
+    def show(frame: int) -> list[Any]:
+        drawing.show(surfaces[frame])
+        return drawing.layers[::-1]
+
+    return write_gif(ax, show, captions, file, frame_seconds)
+
+
+def write_gif(
+    ax: Axes,
+    show: Callable[[int], list[Any]],
+    captions: Sequence[str],
+    file: PathLike,
+    frame_seconds: float,
+) -> Path:
+    """`show` sets a frame's artists and returns them; the rest of the figure is drawn once."""
+    hundredths = round(100 * float(checks.within("frame_seconds", frame_seconds, 0.02, 60)), 6)
+    if hundredths % 1:
+        raise ValueError(f"frame_seconds must be a multiple of 0.01 in a GIF, got {frame_seconds}")
+    figure: Any = ax.figure
+    canvas, title = FigureCanvasAgg(figure), ax.set_title("Ag", size="medium", parse_math=False)
     canvas.draw()  # lays the figure out with room for a title
     figure.set_layout_engine("none")
     title.set_text("")
@@ -73,10 +91,9 @@ def export_gif(
     frames = []
     for n, caption in enumerate(captions):
         canvas.restore_region(background)
-        drawing.show(surfaces[n])
         title.set_text(caption)
-        for artist in (*reversed(drawing.layers), title):
-            ax.draw_artist(artist)
+        for artist in (*show(n), title):
+            figure.draw_artist(artist)
         picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
         frames.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
 

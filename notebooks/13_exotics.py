@@ -7,10 +7,9 @@
 # ---
 
 # %% [markdown]
-# # 10. Risk and exotics
+# # 13. Exotics
 #
-# What is a generator of surfaces for? Two uses: scenarios for a book of options, and finding how far
-# a few vanilla quotes pin down an exotic's price. All quotes here are **synthetic**.
+# How far do a few vanilla quotes pin down an exotic's price? All quotes here are **synthetic**.
 
 # %% tags=["parameters"]
 PRESET = "full"  # or "quick"
@@ -35,48 +34,6 @@ quotes = hv.read_quotes(hv.example_chain(seed=SEED))
 fit = model.fit(quotes)
 spot = float(quotes.forward(0))
 fit
-
-# %% [markdown]
-# ## Scenarios for a book
-#
-# Shifting vols point by point soon makes arbitrage. Shifting the *code* cannot. We shake it by a tenth
-# of the prior's spread in every direction, and hold the spot still. The size of the shake is our
-# choice: the prior describes a family of surfaces, not how fast a market moves.
-
-# %%
-book = pd.DataFrame(
-    [(-10, 0.90, 46, False), (4, 1.00, 46, True), (-6, 1.05, 109, True), (5, 0.85, 291, False)],
-    columns=["quantity", "strike", "days", "call"],
-)
-book["strike"] = (book["strike"] * spot).round()
-book["price"] = fit.price(book["strike"], book["days"], book["call"])
-book.round(2)
-
-# %%
-count = study.pick(quick=500, full=5000)
-codes = fit.z + 0.1 * np.random.default_rng(SEED).normal(size=(count, model.latent_dims))
-scenarios = fit.decode(codes)
-forwards, discounts = quotes.forward(book["days"]), quotes.discount(book["days"])
-prices = (
-    discounts
-    * forwards
-    * scenarios.price(book["days"], np.log(book["strike"] / forwards), book["call"])
-)
-profit = (prices - book["price"].to_numpy()) @ book["quantity"].to_numpy()
-cutoff = np.quantile(profit, 0.01)
-
-_, (left, right) = plt.subplots(1, 2, figsize=(10, 3.4))
-left.hist(profit, bins=50)
-left.axvline(cutoff, color="C1", label=f"1% quantile: {cutoff:.0f}")
-left.set(xlabel="profit", ylabel="scenarios")
-left.legend(loc="upper right")
-k = np.linspace(-0.2, 0.1, 80)
-right.plot(k, 100 * scenarios[np.argsort(profit)[:5]].at(46, k).T, color="C1", linewidth=0.8)
-right.plot(k, 100 * fit.surface.at(46, k), color="black")
-right.set(
-    xlabel="log(strike / forward)", ylabel="46-day vol (%)", title="Today, and the five worst"
-)
-assert hv.check_arbitrage(scenarios).ok
 
 # %% [markdown]
 # ## What do a few quotes say about a barrier?
