@@ -41,7 +41,7 @@ def pca_garch(learnt_from):
     units = np.std(learnt_from @ loadings.T, axis=0)
     with warnings.catch_warnings(action="ignore"):
         fitted = [
-            arch_model(one, "Zero").fit(disp="off").params
+            arch_model(one, mean="Zero").fit(disp="off").params
             for one in (learnt_from @ loadings.T / units).T
         ]
 

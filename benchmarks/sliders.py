@@ -1,5 +1,6 @@
 """The explorer in real JupyterLab: frames a second during a drag, and time from mouse to pixels."""
 
+import io
 import sys
 import tempfile
 import time
@@ -8,12 +9,18 @@ from pathlib import Path
 
 import nbformat
 import numpy as np
+from PIL import Image
 
-from timing import ROOT, table
+from timing import ROOT, SHARED, table
 
 sys.path.insert(0, str(ROOT / "tests" / "viz"))
-from lab_driver import drag, running
+from lab_driver import drag, notebook_of, running
 
+ON_A_FIT = """
+import heston_vae as hv
+model = hv.load_model("market")
+hv.explore(model, start=model.fit(hv.read_quotes({quotes})).refine())
+"""
 # The same smiles in the other libraries that were considered.
 BARE = """
 import io, ipywidgets, heston_vae as hv
@@ -54,8 +61,9 @@ WATCH = """() => {
 # Playwright waits for a frame after each move, so the drag comes from the page, at a mouse's 125 Hz.
 SWEEP = """async ([x, y]) => {
     for (const start = performance.now(); performance.now() < start + 4000; ) {
-        const clientX = x + 50 * Math.cos((performance.now() - start) / 300);
-        const move = new MouseEvent("mousemove", {clientX, clientY: y, buttons: 1, bubbles: true});
+        const swing = Math.cos((performance.now() - start) / 300);
+        const place = {clientX: x + 50 * swing, clientY: y - 25 * swing};
+        const move = new MouseEvent("mousemove", {...place, buttons: 1, bubbles: true, view: window});
         document.body.dispatchEvent(move);
         await new Promise(resume => setTimeout(resume, 8));
     }
@@ -65,9 +73,7 @@ SWEEP = """async ([x, y]) => {
 @contextmanager
 def opened(code):
     with tempfile.TemporaryDirectory() as folder:
-        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
-        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-        nbformat.write(notebook, Path(folder) / "01_sliders.ipynb")
+        nbformat.write(notebook_of(code), Path(folder) / "01_sliders.ipynb")
         with running("01_sliders.ipynb", Path(folder)) as page:
             page.locator(".noUi-handle").nth(1).wait_for()
             time.sleep(3)
@@ -75,12 +81,12 @@ def opened(code):
             yield page
 
 
-def measure(page):
-    x, y = drag(page, page.locator(".noUi-handle").nth(1), 0)
+def measure(page, handle=".noUi-handle"):
+    x, y = drag(page, page.locator(handle).nth(1), 0)
     delays = []
     for step in range(1, 26):
         page.evaluate("moves.length = paints.length = 0")
-        page.mouse.move(x + 2 * step, y)
+        page.mouse.move(x + 2 * step, y - step)
         time.sleep(0.2)
         delays.append(page.evaluate("paints[0] - moves[0]"))
     page.evaluate("moves.length = paints.length = 0")
@@ -102,6 +108,13 @@ def rows():
                 page.get_by_role("button", name=view, exact=True).click()
                 time.sleep(1)
                 yield f"Explorer, {name} model, {view}", *measure(page)
+    with opened(
+        ON_A_FIT.format(quotes=repr(str(SHARED / "chains" / "spx_2026-08-13.csv.gz")))
+    ) as page:
+        yield "Explorer, refined SPX, a slider", *measure(page)
+        page.get_by_role("button", name="Reset", exact=True).click()
+        time.sleep(2)
+        yield "Explorer, refined SPX, a point of a smile", *measure(page, ".hv-picture .dot")
     for name, setup in {"Plotly": PLOTLY, "Matplotlib image": MATPLOTLIB}.items():
         with opened(BARE.format(setup=setup)) as page:
             yield f"{name}, smiles with no readouts", *measure(page)
@@ -112,12 +125,30 @@ def main():
 
 
 def screenshot():
-    with opened("import heston_vae as hv\nhv.explore(hv.load_model())") as page:
-        page.get_by_role("button", name="Pin", exact=True).click()
-        drag(page, page.locator(".noUi-handle").nth(1), -40)
-        page.mouse.up()
-        page.get_by_text("Fit a Heston target").first.click()
-        time.sleep(2)
-        page.locator(".jp-OutputArea-output > .widget-vbox").screenshot(
-            path=ROOT / "figures" / "explorer.png"
-        )
+    """The README's GIF: a point of the synthetic chain's smile is pinned, and another is pulled."""
+    with opened(ON_A_FIT.format(quotes="hv.example_chain()")) as page:
+        dots, frames = page.locator(".hv-picture .dot"), []
+
+        def film(pause):
+            time.sleep(pause)
+            frames.append(
+                Image.open(io.BytesIO(page.locator(".hv-explorer").screenshot())).convert("RGB")
+            )
+
+        film(0)
+        dots.nth(13).click()
+        film(1)
+        x, y = drag(page, dots.nth(10), 0)
+        for angle in np.linspace(0, 2 * np.pi, 25)[1:]:
+            page.mouse.move(x, y - 45 * np.sin(angle))
+            film(0.3)
+    palette = frames[8].quantize(128)
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    durations = [900, 600] + [90] * (len(rest) - 1)
+    first.save(
+        ROOT / "figures" / "explorer.gif",
+        save_all=True,
+        append_images=rest,
+        duration=durations,
+        loop=0,
+    )

@@ -32,11 +32,12 @@ explorer = hv.explore(model, folder=study.path("explorer"))
 explorer
 
 # %% [markdown]
+# - **Drag** a slider, or a white point of a curve. Click a point to pin it, and then pull on another.
 # - **Views.** Smiles, the surface (drag it to turn it), the at-the-money term structure, and the
-#   density that the prices imply; each as vol or as total variance.
+#   density that the prices imply.
 # - **Pin** keeps a surface in orange to compare with. **Export GIF** morphs through every pin.
-# - **Fit a Heston target** moves the latents to the closest surface, and says when the target is
-#   something that the model does not know. Try changing v0, which the article's box fixes.
+# - **Heston** moves the latents to the closest surface, and says when the target is something that
+#   the model does not know. Try changing v0, which the article's box fixes.
 # - `explorer.z` and `explorer.surface` are what you see, for use in later cells.
 #
 # ## What the sliders do
@@ -58,3 +59,13 @@ assert len(explorer.sliders) == model.latent_dims
 # %% [markdown]
 # In the Heston model, level and term slope move almost together: the short vol is fixed, so a higher
 # long vol is also a steeper curve. No rotation can separate them.
+#
+# ## Your own market
+#
+# Here the market model is on a **synthetic** chain, with its bids and asks. Drop a file of your own under
+# **Your file**: one day's quotes, or a history to play.
+
+# %%
+market = hv.load_model("market")
+refined = market.fit(hv.read_quotes(hv.example_chain(seed=SEED))).refine()
+hv.explore(market, start=refined, folder=study.path("explorer"))

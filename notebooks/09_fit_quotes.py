@@ -209,7 +209,7 @@ greeks
 # ## Keeping it
 #
 # The stored fit holds the quotes, curves, clock, posterior and model. `read_quotes` reads the tables back,
-# and the page opens in any browser. `hv.explore(model, start=fit)` puts sliders on the fit, and
+# and the page opens in any browser. `hv.explore(model, start=refined)` puts sliders on it, and
 # `hv.to_quantlib(refined)` hands it to QuantLib.
 
 # %%

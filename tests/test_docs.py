@@ -13,7 +13,15 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.filterwarnings("error:do not trust")
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/fitting.md", "docs/using-a-fit.md", "docs/risk.md"]
+    "page",
+    [
+        "README.md",
+        "docs/api.md",
+        "docs/fitting.md",
+        "docs/using-a-fit.md",
+        "docs/risk.md",
+        "docs/explorer.md",
+    ],
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -64,5 +64,5 @@ def test_other_files_and_hours_have_other_names(tmp_path):
     run(tmp_path / "BRK.B.csv.gz", "--out", tmp_path, "--date", "2026-03-02 11:00")
     pages = {path.stem for path in tmp_path.glob("*.html")}
     assert pages == {"BRK-A_2026-03-02", "BRK-B_2026-03-02_1100"}
-    with pytest.raises(SystemExit, match="--underlying takes one"):
+    with pytest.raises(SystemExit, match="underlying takes one"):
         run(tmp_path / "BRK.A.csv", "--underlying", "A", "--underlying", "B")

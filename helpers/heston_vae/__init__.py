@@ -39,7 +39,7 @@ _HOMES = {
     "study": ["Study"],
     "vae.loss": ["elbo"],
     "vae.network": ["VAE"],
-    "viz.explorer": ["explore"],
+    "viz.explorer.app": ["explore"],
     "viz.gif": ["export_gif"],
     "viz.risk_plots": ["export_scenario_gif", "plot_backtest"],
     "viz.fit_plots": ["plot_carry", "plot_densities", "plot_fit", "plot_term_structure"],

@@ -1,7 +1,6 @@
 """`heston-vae fit`: for each underlying and date in some files, a stored fit, a table and a page."""
 
 import argparse
-import ast
 import re
 import shlex
 import sys
@@ -13,34 +12,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from heston_vae.core.processes import in_processes
 from heston_vae.latent.loading import load_model
 from heston_vae.latent.model import Model
+from heston_vae.reading import answers
 
 if TYPE_CHECKING:
     from heston_vae.core.quotes import Quotes
 
-OPTIONS = {
-    "events": "a date of earnings or an announcement",
-    "date": "of the quotes, as in '2026-01-30 11:00'; among many, it picks one",
-    "expiry": "for a file that has none; among many, it picks one",
-    "underlying": "picks one of several, or names the market",
-    "spot": "in the strikes' currency",
-    "forward": "a number, or DAYS=FORWARD",
-    "rate": "a decimal, or DAYS=RATE",
-    "dividend": "a yield or foreign rate, as a decimal, or DAYS=YIELD",
-    "exercise": "american or european",
-    "cash_dividends": "DATE=AMOUNT",
-    "option_type": "call or put, for rows that do not say",
-    "settlement": "the hour of expiry, as in '15:30 Asia/Tokyo'",
-    "timezone": "of stamps that state none",
-    "sheet": "of a workbook: its name or number",
-    "separator": "of a text file",
-    "encoding": "of a text file",
-    "columns": "ROLE=NAME, as in strike=Basispreis or spot=None",
-    "units": "settles a doubt that an error has named, as in 'dates=day first'",
-}
-_TEXT = ("date", "underlying", "settlement", "separator", "encoding")
 _SUFFIXES = (".fit.npz", ".fit.csv", ".html")
 _EXTENSIONS = re.compile(r"(\.fit)?\.[a-z]{3,7}(\.(gz|bz2|xz|zip))?$", re.I)
-_ARGUMENT = re.compile(rf"\b({'|'.join(OPTIONS)})=(\{{.*?\}}|'[^']*'|[-\w.]*\w)?")
 
 
 def _flag(name: str) -> str:
@@ -48,49 +26,20 @@ def _flag(name: str) -> str:
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    for name, text in OPTIONS.items():
+    for name, text in answers.OPTIONS.items():
         parser.add_argument(_flag(name), action="append", help=text, metavar="VALUE")
-
-
-def _literal(text: str) -> Any:
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return text
-
-
-def _value(name: str, texts: list[str]) -> Any:
-    """What an option would be in Python."""
-    if name in _TEXT:
-        if len(texts) > 1:
-            raise ValueError(f"{_flag(name)} takes one value, got {texts}")
-        return texts[0].replace(r"\t", "\t")
-    values = [_literal(text) for text in texts]
-    for n, text in enumerate(values):
-        if isinstance(text, str) and "=" in text:
-            key, value = text.split("=", 1)
-            values[n] = {_literal(key): _literal(value)}
-    if name in ("spot", "forward", "rate", "dividend") and isinstance(values[-1], str):
-        raise ValueError(f"{_flag(name)} must be a number, with 4% as 0.04; got {texts[-1]!r}")
-    if all(isinstance(value, dict) for value in values):
-        return {key: item for value in values for key, item in value.items()}
-    if name == "events":
-        return values[0] if isinstance(values[0], list | tuple) else ",".join(texts).split(",")
-    return values[0] if len(values) == 1 else values
 
 
 def _for_the_shell(message: object) -> str:
     """With `rate=0.04` spelled as `--rate 0.04`, so that an answer can be pasted."""
 
     def option(found: re.Match[str]) -> str:
-        flag, value = _flag(found[1]), _literal(found[2] or "")
-        if value is None:
-            return f"(leave out {flag})"
-        words = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else [str(value)]
-        words = [word.replace("Ellipsis", "...") for word in words]
-        return " ".join(f"{flag} {shlex.quote(word)}" if word else flag for word in words)
+        flag, values = _flag(found[1]), answers.spelled(found)
+        words = [f"{key}={text}" if key else text for key, text in values or []]
+        typed = " ".join(f"{flag} {shlex.quote(word)}" if word else flag for word in words)
+        return typed or f"(leave out {flag})"
 
-    return _ARGUMENT.sub(option, str(message))
+    return answers.ARGUMENT.sub(option, str(message))
 
 
 class Job(NamedTuple):
@@ -138,7 +87,11 @@ def run(options: argparse.Namespace) -> None:
     from heston_vae.reading.quotes import read_each_underlying
 
     matplotlib.use("agg")  # a server has no screen
-    given = {name: _value(name, texts) for name in OPTIONS if (texts := getattr(options, name))}
+    given = {
+        name: answers.value_of(name, texts)
+        for name in answers.OPTIONS
+        if (texts := getattr(options, name))
+    }
     events, model = given.pop("events", None), load_model(options.model)
     Reading(**given)  # a wrong option is named once, and not for each file
     folder = options.out.expanduser().resolve()

@@ -59,3 +59,9 @@ def test_fixed_and_bounds_are_kept(params):
     assert 0 < fit.rmse < 0.01
     with pytest.raises(ValueError, match="eta"):
         hv.calibrate(surface, fixed={"eta": 0.04})
+
+
+def test_it_says_when_it_ends_on_a_bound(params, grid):
+    target = hv.fourier_surface(params, grid)
+    assert hv.calibrate(target, fixed={"v0": 0.05}).doubt == ""
+    assert hv.calibrate(target, bounds={"rho": (-0.3, 0)}).doubt.endswith("rho ended on a bound")

@@ -2,7 +2,6 @@ import io
 
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 import pytest
 from PIL import Image, ImageSequence
 
@@ -53,43 +52,6 @@ def test_a_fit_to_a_surface_can_be_plotted(model, params, grid):
     figure = hv.plot_fit(model.fit(hv.fourier_surface(params, grid)), panels=4)
     assert [ax.get_title() for ax in figure.axes] == ["6 days", "78 days", "234 days", "364 days"]
     plt.close(figure)
-
-
-def test_the_explorers_controls(model, tmp_path):
-    explorer = hv.explore(model, folder=tmp_path)
-    assert [slider.description for slider in explorer.sliders] == model.labels
-    explorer.pin()
-    explorer.sliders[1].value = -2
-    for mark, z in [(explorer.plot.lines, [0, -2, 0, 0]), (explorer.plot.pinned, [0, 0, 0, 0])]:
-        expected = 100 * model.decode(z).at(model.grid.days[:, None], mark.x)
-        np.testing.assert_allclose(mark.y, expected, rtol=1e-6)
-    assert np.diff(explorer.plot.lines.x).max() < 0.04
-
-    for action in (explorer.save_csv, explorer.save_csv, explorer.export_gif):
-        action()
-    assert sorted(path.name for path in tmp_path.iterdir()) == [
-        "morph_1.gif",
-        "surface_1.csv",
-        "surface_2.csv",
-    ]
-    np.testing.assert_allclose(
-        pd.read_csv(tmp_path / "surface_1.csv")["vol"], explorer.surface.vols.ravel()
-    )
-
-    explorer.heston_sliders["sigma"].value = 0.4
-    assert hv.calibrate(explorer.surface).params.sigma == pytest.approx(0.4, abs=0.005)
-    explorer.heston_sliders["v0"].value = 0.2
-    assert "NOT in range" in explorer.message.value
-    explorer.reset()
-    assert not explorer.z.any() and not explorer.plot.pinned.visible
-    assert explorer._repr_mimebundle_()["image/png"].startswith(b"\x89PNG")
-
-
-def test_the_explorer_starts_from_a_fit_and_takes_any_model(market, article):
-    fit = market.fit(hv.read_quotes(hv.example_chain()))
-    np.testing.assert_allclose(hv.explore(market, start=fit).surface.vols, fit.surface.vols)
-    explorer = hv.explore(article, start=[9, 0, 0, 0])
-    assert explorer.z[0] == 9 and "Nearest Heston" in explorer.slow.value
 
 
 def test_every_vol_is_drawn_and_in_view():

@@ -219,9 +219,12 @@ def coefficients_of(controls: Array, spline: Basis) -> Array:
 
 def controls_of(log_ratios: Array, spline: Basis) -> Array:
     """The controls of mean 1 whose neighbours have these log ratios, (rows, GAPS)."""
-    logs = np.pad(np.cumsum(log_ratios, axis=1), ((0, 0), (1, 0)))
-    controls = np.exp((logs - logs[:, HALF, None]).clip(-300, 300))
-    return controls / (controls @ spline.weights)[:, None]
+    logs = np.zeros((len(log_ratios), GAPS + 1))
+    np.cumsum(log_ratios, axis=1, out=logs[:, 1:])
+    logs -= logs[:, HALF, None].copy()
+    controls = np.exp(logs.clip(-300, 300, out=logs), out=logs)
+    controls /= (controls @ spline.weights)[:, None]
+    return controls
 
 
 def plain_coefficients(total_vols: Array) -> Array:

@@ -56,13 +56,13 @@ class StretchedSurfaces(ArbitrageFreeSurface):
     def batch_shape(self) -> tuple[int, ...]:
         return self._weights.shape[:-1]
 
-    def _marginals(self, chunk: slice) -> Iterator[Marginals]:
-        logs = self._weights.reshape(-1, len(self._directions))[chunk] @ self._directions
-        logs = logs.reshape(-1, *self._log_ratios.shape)
+    def _marginals(self, chunk: slice, first: int) -> Iterator[Marginals]:
+        weights, base = self._weights.reshape(-1, len(self._directions)), self._log_ratios[first:]
+        logs = (weights[chunk] @ self._directions[:, first * GAPS :]).reshape(-1, *base.shape)
         # A vol averages the stretches, so the exponential of a rough one would raise it.
         level = logs @ (self.spline.weights[1:] + self.spline.weights[:-1])[:, None] / 2
         shape = (1 + logs - level).clip(_LEAST_STRETCH, 1 / _LEAST_STRETCH)
-        log_ratios = self._log_ratios * shape * np.exp(level.clip(-_LARGEST_LEVEL, _LARGEST_LEVEL))
+        log_ratios = base * shape * np.exp(level.clip(-_LARGEST_LEVEL, _LARGEST_LEVEL))
         wanted = controls_of(log_ratios.reshape(-1, GAPS), self.spline)
         for controls in np.split(wanted, len(logs)):
             yield nearest_marginals(controls, self.spline)
@@ -76,7 +76,7 @@ class StretchedSurfaces(ArbitrageFreeSurface):
         shape = self.batch_shape + self._log_ratios.shape
         checks.affordable("the surfaces", shape)
         each = (
-            next(self._marginals(slice(n, n + 1))) for n in range(np.prod(shape[:-2], dtype=int))
+            next(self._marginals(slice(n, n + 1), 0)) for n in range(np.prod(shape[:-2], dtype=int))
         )
         return np.reshape([clipped(np.log(one.rates)) for one in each], shape)
 

@@ -12,7 +12,12 @@ from scipy.special import ndtr
 from heston_vae.arbitrage_free import far_end, prices
 from heston_vae.arbitrage_free.evaluator import Evaluation, Evaluator
 from heston_vae.arbitrage_free.joined import JoinedSurfaces
-from heston_vae.arbitrage_free.marginals import Marginals, marginals_from
+from heston_vae.arbitrage_free.marginals import (
+    Marginals,
+    coefficients_of,
+    controls_of,
+    marginals_from,
+)
 from heston_vae.arbitrage_free.measures import MeasuredSurface
 from heston_vae.arbitrage_free.spline import GAPS, Basis, basis, converted, kind_of
 from heston_vae.core import black, checks
@@ -78,18 +83,20 @@ class ArbitrageFreeSurface(MeasuredSurface):
     def batch_shape(self) -> tuple[int, ...]:
         return self.coefficients.shape[:-2]
 
-    def _marginals(self, chunk: slice) -> Iterator[Marginals]:
+    def _marginals(self, chunk: slice, first: int) -> Iterator[Marginals]:
+        """Of some surfaces, from their `first` maturity on: none depends on an earlier one."""
         rows = self.coefficients.reshape(-1, len(self.maturities), GAPS)
-        return (marginals_from(one, self.spline) for one in rows[chunk])
+        return (marginals_from(one[first:], self.spline) for one in rows[chunk])
 
     def _each(self, business: Array, k: Array, read: Reader) -> Array:
         """What `read` gives for each surface, at flat points: (..., points). `k` may have a row for each."""
         count, last = math.prod(self.batch_shape), self.maturities[-1]
         out, far = np.empty((count, len(business))), np.flatnonzero(business > last)
-        inside = Evaluator(self.maturities, np.minimum(business, last), k, self.spline)
+        first = max(int(np.searchsorted(self.maturities, business.min(initial=last))) - 1, 0)
+        inside = Evaluator(self.maturities[first:], np.minimum(business, last), k, self.spline)
 
         def fill(chunk: slice) -> None:
-            for n, marginals in enumerate(self._marginals(chunk), chunk.start):
+            for n, marginals in enumerate(self._marginals(chunk, first), chunk.start):
                 evaluator = inside if k.ndim == 1 else inside.with_strikes_of(n)
                 out[n] = read(evaluator, evaluator.of_marginals(marginals))
                 if far.size:
@@ -141,6 +148,12 @@ class ArbitrageFreeSurface(MeasuredSurface):
         return np.maximum(
             np.diff(np.log(self.controls_at(maturities, spline or self.spline))), 1e-12
         )
+
+    def stretched(self, by: Array, maturities: Array, spline: Basis) -> "ArbitrageFreeSurface":
+        """With those `log_ratios` multiplied, as far as that leaves no calendar arbitrage."""
+        controls = controls_of(by * self.log_ratios(maturities, spline), spline)
+        coefficients = coefficients_of(controls, spline)
+        return ArbitrageFreeSurface(self.grid, maturities, coefficients, self.clock, spline)
 
     @property
     def strike_range(self) -> tuple[float, float]:

@@ -113,9 +113,27 @@ class Fit:
         return self._marked(solution.refined if self.is_refined else solution.surface)
 
     def decode(self, z: ArrayLike) -> Surface:
-        """`model.decode` on this fit's clock: with its calendar and events."""
+        """`model.decode` on this fit's clock, and with the detail that refining or `previous` added.
+
+        So the fit's own code gives its own surface, and a code near it gives one near that.
+        """
         clock = self.surface.clock if self._solutions[0].is_timed else CALENDAR_TIME
-        return self.model.decode(z, clock)
+        if not (self.is_refined or self._solutions[0].previous):
+            return self.model.decode(z, clock)
+        z, own = self.model.checked_codes(z), self.surface
+        if z.ndim > 1:
+            return Surface.concatenate([self.decode(one) for one in z])
+        if np.array_equal(z, self.z):
+            return own
+        plain: Any = self.model.decode(z, clock)
+        return self._marked(plain.stretched(self._detail, own.maturities, own.spline))
+
+    @cached_property
+    def _detail(self) -> Array:
+        plain: Any = self.model.decode(self.z)
+        return self.surface.log_ratios() / plain.log_ratios(
+            self.surface.maturities, self.surface.spline
+        )
 
     @cached_property
     def events(self) -> "DataFrame":

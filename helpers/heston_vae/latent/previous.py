@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from heston_vae.arbitrage_free.evaluator import Evaluator
-from heston_vae.arbitrage_free.marginals import coefficients_of, controls_of
 from heston_vae.arbitrage_free.spline import Basis
 from heston_vae.arbitrage_free.surface import ArbitrageFreeSurface
 from heston_vae.core.calendar import CALENDAR_TIME, HORIZON, TRADING_DAY, BusinessTime, trading_time
@@ -130,11 +129,7 @@ class Previous(NamedTuple):
 
     def carried_to(self, surface: ArbitrageFreeSurface) -> ArbitrageFreeSurface:
         """A decoder's surface, with the detail that the earlier quotes showed."""
-        log_ratios = self.detail * surface.log_ratios(self.maturities, self.spline)
-        coefficients = coefficients_of(controls_of(log_ratios, self.spline), self.spline)
-        return ArbitrageFreeSurface(
-            surface.grid, self.maturities, coefficients, surface.clock, self.spline
-        )
+        return surface.stretched(self.detail, self.maturities, self.spline)
 
     def without_detail(self, target: Target, plain: Any) -> Target:
         """The target less that detail, which leaves what a code near that of `plain` should explain."""

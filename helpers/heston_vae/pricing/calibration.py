@@ -36,11 +36,15 @@ _TYPICAL_RHO = 0.7  # an equity index's |rho|, which turns a skew into a first g
 
 @dataclass(frozen=True)
 class Calibration:
-    """`vols` are at the target's points, in its order; `rmse` is unweighted, in decimal vol."""
+    """`vols` are at the target's points, in its order; `rmse` is unweighted, in decimal vol.
+
+    `doubt` names the free parameters that ended on a bound, and so are not what the vols ask for.
+    """
 
     params: Heston
     vols: Array = field(repr=False)
     rmse: float | Array
+    doubt: str | Array = ""
 
 
 @kernel
@@ -121,6 +125,12 @@ def _calibrate_one(target: Target, low: Array, high: Array) -> tuple[Array, Arra
     return best.x, best.state[np.argsort(order)]
 
 
+def _on_a_bound(row: Array, low: Array, high: Array) -> str:
+    is_at_one = (np.isclose(row, low, 1e-3, 0) | np.isclose(row, high, 1e-3, 0)) & (low < high)
+    names = [name for name, is_there in zip(NAMES, is_at_one, strict=True) if is_there]
+    return f"{' and '.join(names)} ended on a bound" if names else ""
+
+
 def calibrate(
     target: "Surface | Quotes",
     fixed: Mapping[str, float] | None = None,
@@ -143,8 +153,10 @@ def calibrate(
     solved = each(lambda one: _calibrate_one(one, low, high), targets)
     rows, vols = zip(*track(solved, len(targets), "Calibration"), strict=True)
     errors = [one.rmse(fitted) for one, fitted in zip(targets, vols, strict=True)]
+    doubts = [_on_a_bound(row, low, high) for row in rows]
     return Calibration(
         Heston(*(np.transpose(rows) if batch_shape else rows[0])),
         np.reshape(vols, batch_shape + point_shape),
         np.reshape(errors, batch_shape) if batch_shape else errors[0],
+        np.reshape(doubts, batch_shape) if batch_shape else doubts[0],
     )

@@ -10,9 +10,8 @@ from heston_vae.risk.process import Memory, Process
 from heston_vae.risk.series import SIZE, Market
 
 _HALF_LIFE = 500.0  # days, of a shock's chance to be drawn
-_BLUR = (
-    0.2  # of a shock's log size: its scale was an estimate, and the worst day may be yet to come
-)
+# Of a shock's log size: its scale was an estimate, and the worst day may be yet to come.
+_BLUR = 0.12
 _PULL_BEYOND = 0.1  # a day, on what lies past the history's extremes: spikes do not last
 _LARGEST_CHANGE = 2.5  # of a log vol
 

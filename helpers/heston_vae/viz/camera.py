@@ -43,12 +43,16 @@ class Camera:
         return x, _HEIGHT * up * np.cos(tilt) + 0.85 * depth * np.sin(tilt)
 
     def wireframe(self, smiles: Curves, rib_count: int = 25) -> tuple[Curves, Curves]:
-        """The smiles, and ribs that join them at evenly spaced strikes."""
+        """The smiles, and ribs that join them at even steps along each."""
         k = smiles.x[0]
         along = self._centred(1, smiles.days)[:, None]
         x, y = self._project(self._centred(0, k), along, self._centred(2, smiles.y))
-        ribs = np.unique(np.abs(k - np.linspace(k[0], k[-1], rib_count)[:, None]).argmin(axis=1))
-        across = Curves(x[:, ribs].T, y[:, ribs].T, np.full(len(ribs), np.nan))
+        known = np.where(
+            np.isfinite(smiles.y) | np.isnan(smiles.y).all(axis=1, keepdims=True), k, np.nan
+        )
+        wanted = np.linspace(np.nanmin(known, axis=1), np.nanmax(known, axis=1), rib_count)
+        ribs = np.arange(len(x)), np.abs(k - wanted[..., None]).argmin(axis=-1)
+        across = Curves(x[ribs], y[ribs], np.full(rib_count, np.nan))
         return Curves(x, y, smiles.days), across
 
     def frame(self, vertical_label: str) -> tuple[Curves, list[tuple[float, float, str]]]:

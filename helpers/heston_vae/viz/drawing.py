@@ -16,9 +16,16 @@ def _segments(curves: Curves) -> list[Array]:
 
 
 class Drawing:
-    def __init__(self, ax: Axes, view: View, grid: Grid, limits: tuple[float, float]) -> None:
+    def __init__(
+        self,
+        ax: Axes,
+        view: View,
+        grid: Grid,
+        limits: tuple[float, float],
+        seen_by: camera.Camera | None = None,
+    ) -> None:
         self.view, self.scale = view, style.maturity_scale(grid.days)
-        self.camera = camera.Camera(grid, limits) if view.kind == "surface" else None
+        self.camera = (seen_by or camera.Camera(grid, limits)) if view.kind == "surface" else None
         self.layers = [LineCollection([], linewidths=1.4, zorder=3)]
         if self.camera:
             self.layers.append(LineCollection([], linewidths=0.6, colors=style.GREY))

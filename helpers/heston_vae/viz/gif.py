@@ -20,7 +20,7 @@ from heston_vae.viz.drawing import Drawing
 from heston_vae.viz.views import View
 
 MAX_FRAMES = 3000
-_INCHES = 6.4, 3.8
+INCHES, FRAME_SECONDS = (6.4, 3.8), 0.04
 
 
 def _palette() -> Image.Image:
@@ -40,7 +40,7 @@ def export_gif(
     *,
     view: str = "smiles",
     quantity: str = "vol",
-    frame_seconds: float = 0.04,
+    frame_seconds: float = FRAME_SECONDS,
     captions: Sequence[str] | None = None,
 ) -> Path:
     """Write a looping GIF with a frame for each row of `latent_path`, and return its path.
@@ -58,7 +58,7 @@ def export_gif(
         )
     surfaces = model.decode(codes)
 
-    figure = Figure(_INCHES, style.DPI)
+    figure = Figure(INCHES, style.DPI)
     ax = style.subplots(figure)
     drawing = Drawing(ax, shown, model.grid, shown.limits(surfaces))
 

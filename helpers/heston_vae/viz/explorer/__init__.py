@@ -1,0 +1,1 @@
+"""The explorer: a picture of a surface, and controls that move it."""

@@ -1,0 +1,73 @@
+"""The explorer's text about the surface on show."""
+
+from html import escape
+
+import numpy as np
+
+from heston_vae.core.arbitrage import check_arbitrage
+from heston_vae.core.grid import DAYS_PER_YEAR
+from heston_vae.core.surface import Surface
+from heston_vae.core.target import as_targets
+from heston_vae.latent.axes import feature_days, shape_features
+from heston_vae.pricing.calibration import calibrate
+from heston_vae.viz.explorer.scene import Scene
+
+_SHORTEST, _LONGEST, _REACH = 25, 1100, 2.0  # days, and standard deviations
+
+
+def _body(surface: Surface) -> Surface:
+    """Without the far wings and the ends, where Heston's shape is not a market's, if much is left."""
+    grid = surface.grid
+    distance = grid.log_moneyness / (surface.vols * np.sqrt(grid.days[:, None] / DAYS_PER_YEAR))
+    is_body = (np.abs(distance) < _REACH) & ((grid.days >= _SHORTEST) & (grid.days <= _LONGEST))[
+        :, None
+    ]
+    return (
+        Surface(grid, np.where(is_body, surface.vols, np.nan))
+        if is_body.any(axis=1).sum() > 1
+        else surface
+    )
+
+
+def _against_the_quotes(scene: Scene) -> str:
+    quotes = scene.quotes
+    target = as_targets(quotes)[0][0]
+    rows = np.isfinite(scene.fit.vols if scene.fit else target.vol)
+    vols = scene.surface.at(target.days[rows], target.log_moneyness[rows])
+    text = f"Quotes: RMSE <b>{1e4 * target.select(rows).rmse(vols):,.1f} bp</b>"
+    if target.uncertainty.any():
+        bids, asks = (side[rows] for side in quotes.bids_and_asks())
+        per_mille = 1000 * np.sum((bids <= vols) & (vols <= asks)) // len(quotes)
+        text += f", <b>{per_mille / 10}%</b> inside the spread"
+    return text
+
+
+def _against_the_target(surface: Surface, target: Surface) -> str:
+    body = _body(target) if surface.grid == target.grid else target
+    days, k = (axis[np.isfinite(body.vols.ravel())] for axis in body.grid.points())
+    try:
+        misses = surface.at(days, k) - body.vols[np.isfinite(body.vols)]
+    except ValueError:  # the article's model has no vols beyond its grid
+        return ""
+    return f"Target: RMSE <b>{1e4 * np.sqrt(np.nanmean(misses**2)):,.2f} bp</b>"
+
+
+def readout(scene: Scene) -> str:
+    surface = scene.surface
+    if not (surface.vols > 0).any():
+        return "This code gives no vols."
+    level, skew, _, _ = 100 * shape_features(surface)
+    nearest = calibrate(_body(surface))
+    params = ", ".join(f"{name} {value:.3g}" for name, value in vars(nearest.params).items())
+    errors = [
+        _against_the_quotes(scene) if scene.quotes else "",
+        _against_the_target(surface, scene.target) if scene.target else "",
+        f"Check: <b>{escape(repr(check_arbitrage(surface)))}</b>",
+    ]
+    lines = [
+        ". ".join(filter(None, errors)),
+        f"At {feature_days(surface.grid):.0f} days: at-the-money vol <b>{level:.2f}%</b>, "
+        f"skew <b>{skew:+.2f}</b> points",
+        f"Nearest Heston: {params} (RMSE {nearest.rmse * 1e4:.1f} bp{nearest.doubt and '; '}{nearest.doubt})",
+    ]
+    return f'<div class="hv-readout">{"<br>".join(lines)}</div>'
