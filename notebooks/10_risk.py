@@ -107,6 +107,7 @@ example = pd.DataFrame(
     columns=["quantity", "strike", "expiry", "type"],
 )
 book = hv.Book(BOOK or example)
+print(book.report)
 book.table.dropna(axis=1, how="all").join(book.greeks(today, by_position=True)).head(20)
 
 # %% [markdown]

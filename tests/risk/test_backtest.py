@@ -71,3 +71,14 @@ def test_a_gif_of_a_scenario(dynamics, tmp_path):
         hv.export_scenario_gif(dynamics.scenarios(3, 4), tmp_path / "year.gif", 2)
     ) as gif:
         assert gif.n_frames == 4
+
+
+def test_a_crash_is_a_breach_and_an_expired_option_is_gone(table, market):
+    table = table[table["date"] > "2025-11-20"].copy()
+    table.loc[table["date"] >= "2026-02-26", ["spot", "forward", "strike"]] *= 0.78
+    book = hv.Book(
+        {"quantity": [100, 1], "strike": [None, 5000], "expiry": [None, "2026-02-24"], "call": True}
+    )
+    history = hv.read_history(table)
+    result = hv.backtest(history, book, start=len(history) - 6, n=100, model=market)
+    assert result.breaches["book"]["2026-02-26"].item() and not result.dropped

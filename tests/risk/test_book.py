@@ -48,10 +48,16 @@ def test_files_as_people_write_them(name, tmp_path):
         (",5000,2026-06-19,call", "a quantity"),
         ("1,,2026-06-19,call", "a positive strike"),
         ("1,5000,,call", "an expiry"),
-        ("1,5000,2026-06-19,", "call, put or underlying"),
+        ("1,5000,2026-06-19,", "call, put, underlying"),
         ("1,5000,06/07/2026,put", "day or its month first"),
-        ("ten,5000,2026-06-19,put", "a number as its quantity"),
+        ("ten,5000,2026-06-19,put", "a plain number as its quantity"),
         ("1,5000,2020-06-19,put", "expire after"),
+        ("1,90%,2026-06-19,put", "a plain number as its strike"),
+        ("1,5000000,2026-06-19,put", "within a factor"),
+        ("1,5000,0.25,put", "days or years"),
+        ("-1.000,5000,2026-06-19,put", "units or thousands"),
+        ("1,5000,2026-06-19,future", "no strike"),
+        ("1,5000,2026-06-19,Digital Put", "a plain call or put"),
     ],
 )
 def test_no_position_is_dropped_quietly(row, message, tmp_path, dynamics):
@@ -136,3 +142,39 @@ def test_another_underlyings_book_is_refused(dynamics):
         hv.Book(book)
     with pytest.raises(ValueError, match="on SPX, and the quotes on NDX"):
         hv.Book(book, underlying="SPX").value(fit)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "quantity,strike,expiry,type,Way\n5,100,30,P,Sell to Open",
+        "quantity,strike,expiry,type,L/S\n5,100,30,P,S",
+        "qty,strike,expiry,type,Position\n5,100,30,P,Short",
+        "quantity,strike,expiry,type\n5,100,30,Short Put",
+        "name,quantity,strike,expiry,type\nmine,-5,100,30,P\nNet,-5,,,",
+    ],
+)
+def test_a_short_is_a_short(text, tmp_path):
+    (tmp_path / "book.csv").write_text(text)
+    assert hv.Book(tmp_path / "book.csv").table["quantity"].tolist() == [-5]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Symbol,Quantity\nXYZ Sep 19 2025 100 Put,-5", "an option's symbol"),
+        ("Symbol,Quantity\nNIFTY25SEP100PE,-5", "an option's symbol"),
+        ("Symbol,Quantity\nAAPL,100\nSPAXX,5000", "one underlying"),
+        (
+            "name,quantity,strike,expiry,type\nmine,1,100,30,P\nCash USD,25000,,,",
+            "type 'underlying'",
+        ),
+        ("quantity,strike,expiry,type\n-4,100,30,P\n-6,100,30,C\n-10,,,", "type 'underlying'"),
+        ("quantity,short quantity,strike,expiry,type\n0,5,100,30,P", "may hold positions"),
+        ("quantity,strike,expiry,type,mult\n1,100,30,P,100\n1,100,30,C,", "multiplier"),
+    ],
+)
+def test_nothing_else_passes_for_the_underlying(text, message, tmp_path):
+    (tmp_path / "book.csv").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        hv.Book(tmp_path / "book.csv")

@@ -91,9 +91,10 @@ def test_bad_days_gaps_and_a_split_change_little(history, dynamics, market):
     rough = [changed(one, spot=0.5) if n >= 200 else one for n, one in enumerate(history)]
     rough[50], rough[90] = changed(rough[50], vols=3), changed(rough[90], spot=10)
     rough[120] = hv.Quotes(rough[120].table, rough[120].clock)
+    rough[130] = hv.Quotes(rough[129].table, rough[130].clock, rough[129].spot)
     del rough[140:143]
     found = hv.fit_dynamics(rough[::-1], model=market)
-    assert sorted(found.dropped) == [str(history[n].date) for n in (50, 90, 120, 200)]
+    assert sorted(found.dropped) == [str(history[n].date) for n in (50, 90, 120, 130, 200)]
     one, other = (d.scenarios(1000) for d in (found, dynamics))
     assert one.returns.std() == pytest.approx(other.returns.std(), rel=0.05)
     assert one.surface.at(46, 0.0).std() == pytest.approx(other.surface.at(46, 0.0).std(), rel=0.05)
@@ -136,13 +137,16 @@ def test_earnings_widen_their_own_day(history, market):
         .paths
     )
     before, on, after = np.diff(paths, prepend=0).std(axis=0)
-    assert on > 1.4 * max(before, after)
+    assert on > 1.4 * max(before, after) and (on**2 - after**2) ** 0.5 == pytest.approx(
+        0.02, rel=0.5
+    )
 
 
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
         (lambda days: days[:30], "at least 60 usable days .* got 30"),
+        (lambda days: [hv.Quotes(one.table, one.clock, 100) for one in days], "own spot"),
         (lambda days: days[0], "list of Quotes"),
         (lambda days: [hv.Quotes(one.table, one.clock) for one in days], "a spot for each day"),
         (lambda days: [hv.Quotes(one.table) for one in days], "its date"),

@@ -18,6 +18,7 @@ from heston_vae.risk import breaches
 from heston_vae.risk.book import Book, tail_loss
 from heston_vae.risk.dynamics import LEAST_DAYS, MAX_SCENARIOS, Dynamics, daily, fit_dynamics
 from heston_vae.risk.holdings import Holdings
+from heston_vae.risk.series import SPLIT
 from heston_vae.risk.strategies import usual_books
 
 Books = Book | Mapping[str, Book] | Callable[[Fit], Book | Mapping[str, Book]] | None
@@ -51,10 +52,12 @@ class Backtest:
         return pd.DataFrame(table, self.profit.columns)
 
     def __repr__(self) -> str:
+        left_out = f"; {len(self.dropped):,} days left out, see .dropped" * bool(self.dropped)
         table, (days, books) = self.summary(), self.profit.shape
         return (
             f"Backtest({books} books over {days:,} days: {100 * self.level:g}% VaR breached on "
-            f"{table['rate'].mean():.2%}; {(table['kupiec'] < 0.05).sum()} fail Kupiec's test at 5%)"
+            f"{table['rate'].mean():.2%}; {(table['kupiec'] < 0.05).sum()} fail Kupiec's test at 5%"
+            f"{left_out})"
         )
 
 
@@ -67,7 +70,11 @@ def _positions(books: Books, fit: Fit) -> tuple[pd.DataFrame, pd.DataFrame]:
         checks.instance("books, or what its function returns,", book, Book)
     tables = [book.table for book in named.values()]
     quantities = block_diag(*(table[["quantity"]] for table in tables))
-    return pd.concat(tables, ignore_index=True), pd.DataFrame(quantities, columns=list(named))
+    table = pd.concat(tables, ignore_index=True)
+    has_expired = table["date"].notna().to_numpy(copy=True)
+    if has_expired.any():
+        has_expired[has_expired] = fit.quotes.days_until(table["date"][has_expired]) <= 0
+    return table[~has_expired], pd.DataFrame(quantities[~has_expired], columns=list(named))
 
 
 @dataclass(frozen=True)
@@ -81,7 +88,7 @@ class _Walk:
     def days(self, span: range) -> list[tuple[Any, Any]]:
         """For each day that ends in the span: its date, and its result or why it has none."""
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Scenarios start from")
+            warnings.filterwarnings("ignore", "Scenarios rest on")
             dynamics = fit_dynamics(self.history[: span.start], **self.options)
             return [(self.history[day].time, self._day(dynamics, day)) for day in span]
 
@@ -92,10 +99,13 @@ class _Walk:
             dynamics.update(quotes)
             return why
         table, quantities = _positions(self.books, dynamics.today)
+        if table.empty:
+            dynamics.update(quotes)
+            return "every position has expired"
         holdings = Holdings(table, dynamics.today)
         scenarios = dynamics.scenarios(self.n, steps, seed=(dynamics.seed + day) % 2**63)
         risk = tail_loss(holdings.profits(scenarios, quantities.to_numpy()), self.level)
-        if why := dynamics.update(quotes).cannot_fit or dynamics.not_a_move:
+        if why := dynamics.update(quotes).cannot_fit or SPLIT * dynamics.has_split:
             return why
         return pd.DataFrame(
             {"risk": risk, "profit": holdings.realised(dynamics.today) @ quantities}

@@ -31,7 +31,7 @@ class Book:
     An expiry is a date, or days from each valuation. A row without a strike is the underlying. Amounts
     are in the quotes' currency, times any `multiplier` column. Options are American if the quotes were,
     unless a column `exercise` says. The other arguments are `read_quotes`' own: columns, underlying,
-    units, sheet, separator and encoding.
+    units, sheet, separator and encoding. `report` says what was read as what.
     """
 
     def __init__(self, table: Source | Mapping[str, Any], **options: Any) -> None:
@@ -41,7 +41,7 @@ class Book:
                 name,
                 ("columns", "underlying", "units", "sheet", "separator", "encoding"),
             )
-        self.table = read_positions(table, **options)
+        self.table, self.report = read_positions(table, **options)
 
     def __len__(self) -> int:
         return len(self.table)

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,12 +24,12 @@ from heston_vae.latent.history import checked_history
 from heston_vae.latent.model import Model
 from heston_vae.risk.process import Process, learnt
 from heston_vae.risk.scenarios import Scenarios, stretches_for
-from heston_vae.risk.series import LEVEL, Day, Market, Series
+from heston_vae.risk.series import LEVEL, SPLIT, Day, Market, Series
 from heston_vae.risk.simulation import Simulation
 from heston_vae.risk.states import Filter
 
 LEAST_DAYS, MAX_SCENARIOS, MAX_HORIZON, MAX_STEPS = 60, 200_000, 250, 10_000_000
-_DOUBTFUL_VOLS, _DOUBTFUL_SPOT = 2.0, 1.4
+_DOUBTFUL_LEAPS = np.log([1.85, 1.4])  # of the vols, and of the spot
 
 
 class Dynamics:
@@ -70,9 +71,8 @@ class Dynamics:
         return ""
 
     @property
-    def not_a_move(self) -> str:
-        """Why today's change is no move of the market; "" if it is one."""
-        return self._series.days[-1].why_no_move
+    def has_split(self) -> bool:
+        return self._series.days[-1].why_no_move == SPLIT
 
     def steps_to(self, quotes: Quotes) -> int:
         """The trading days from today to later quotes."""
@@ -83,6 +83,10 @@ class Dynamics:
     def _stretches(self) -> Array:
         with one_blas_thread():
             return stretches_for(self.today.surface)
+
+    @cached_property
+    def _events(self) -> Array:
+        return self.today.events[["after_days", "days", "move"]].to_numpy()
 
     def update(self, quotes: Quotes) -> "Dynamics":
         """Make these today's quotes, without training again. It changes this object, and returns it."""
@@ -107,9 +111,9 @@ class Dynamics:
                 )
                 self._shocks += [] if shock is None else [shock]
         self.quotes = quotes
-        for name in ("today", "_stretches"):
+        for name in ("today", "_stretches", "_events"):
             vars(self).pop(name, None)
-        _warn_of_a_leap(series)
+        _warn_of_a_leap(series.days[-2:])
         return self
 
     def scenarios(
@@ -135,12 +139,11 @@ class Dynamics:
 
         market, today = self._series.market, self.today
         elapsed = market.days_to_steps(self._series.days[-1].clock, days)
-        edges, added = np.append(0, elapsed), np.zeros(days)
-        for start, end, size, *_ in today._solutions[0].events(is_refined=True):
-            added += size * np.diff(((edges - start) / (end - start)).clip(0, 1))
-        stretches, shocks = np.sqrt(1 + added / market.step), np.array(self._shocks)
+        edges, jumps, shocks = np.append(0, elapsed), np.zeros(days), np.array(self._shocks)
+        for start, end, move in self._events:
+            jumps += move**2 * np.diff(((edges - start) / (end - start)).clip(0, 1))
         with one_blas_thread():
-            simulation = Simulation(self._process, market, self._memory, shocks, stretches, total)
+            simulation = Simulation(self._process, market, self._memory, shocks, jumps, total)
         return Scenarios(today, self._stretches, elapsed, simulation, simulation.draws(n, rng))
 
     def save(self, path: PathLike) -> None:
@@ -195,34 +198,43 @@ def _check_one_underlying(history: Sequence[Quotes]) -> None:
         raise ValueError(f"a history must be of one underlying, got {', '.join(sorted(names))}")
 
 
-def _warn_of_a_leap(series: Series) -> None:
-    """Only tomorrow can show that today is a bad day."""
-    before, today = series.days[-2:]
-    vols, spot = np.exp([(today.state - before.state) @ LEVEL, today.log_spot - before.log_spot])
-    if not (
-        1 / _DOUBTFUL_VOLS < vols < _DOUBTFUL_VOLS and 1 / _DOUBTFUL_SPOT < spot < _DOUBTFUL_SPOT
-    ):
-        warnings.warn(
-            f"Scenarios start from {today.clock.now.date()}, when the vols are {vols:.3g} times the day "
-            f"before's, and the spot {spot:.3g} times: check those quotes",
-            stacklevel=3,
-        )
+def _warn_of_a_leap(days: list[Day]) -> None:
+    """Today's may prove a bad day tomorrow. An earlier one lasted, and still widens the scenarios."""
+    for before, day in reversed(list(pairwise(days))):
+        leaps = np.array([(day.state - before.state) @ LEVEL, day.log_spot - before.log_spot])
+        if (np.abs(leaps) > _DOUBTFUL_LEAPS).any() and (day is days[-1] or not day.why_no_move):
+            vols, spot = np.exp(leaps)
+            warnings.warn(
+                f"Scenarios rest on {day.clock.now.date()}, when the vols are {vols:.3g} times the day "
+                f"before's, and the spot {spot:.3g} times: check those quotes",
+                stacklevel=3,
+            )
+            return
+
+
+def _is_a_copy(before: Quotes, quotes: Quotes) -> bool:
+    return before.spot == quotes.spot and np.array_equal(before.column("vol"), quotes.column("vol"))
 
 
 def daily(history: Sequence[Quotes]) -> tuple[list[Quotes], dict[str, str]]:
-    """The last quotes of each date that have a spot, oldest first; and the dates that have none."""
+    """The last quotes of each date, oldest first; and the dates that are left out, with the reason."""
     history = checked_history(history)
     _check_one_underlying(history)
     if undated := [n for n, quotes in enumerate(history) if quotes.time is None]:
         raise ValueError(f"each day of a history must have its date, and day {undated[0]} has none")
-    in_order = sorted(history, key=lambda quotes: quotes.time)  # type: ignore[arg-type,return-value]
+    in_order = [history[n] for n in np.argsort([str(one.time) for one in history], kind="stable")]
     by_date = {quotes.date: quotes for quotes in in_order if quotes.spot}
-    lacking = {str(one.date): "it has no spot" for one in in_order if one.date not in by_date}
-    if len(lacking) > len(by_date):
+    dropped = {str(one.date): "it has no spot" for one in in_order if one.date not in by_date}
+    if len(dropped) > len(by_date):
         raise ValueError(
-            f"a history must have a spot for each day, and {len(lacking):,} have none: add a column 'spot'"
+            f"a history must have a spot for each day, and {len(dropped):,} have none: add a column 'spot'"
         )
-    return list(by_date.values()), lacking
+    days = list(by_date.values())
+    if len(days) > 2 and len({quotes.spot for quotes in days}) == 1:
+        raise ValueError(f"a history must have each day's own spot, got {days[0].spot:g} for all")
+    copies = {str(day.date) for before, day in pairwise(days) if _is_a_copy(before, day)}
+    dropped |= dict.fromkeys(sorted(copies), "it is a copy of the day before")
+    return [day for day in days if str(day.date) not in copies], dropped
 
 
 def fit_dynamics(
@@ -250,5 +262,5 @@ def fit_dynamics(
             raise ValueError(f"{too_short} {usable}. The first left out is {date}, since {reason}")
         process = learnt(series.days, series.filters[-1].attention, series.market)
         dynamics = Dynamics(model, series, process, days[-1], events, seed)
-    _warn_of_a_leap(series)
+    _warn_of_a_leap(series.days[-LEAST_DAYS:])
     return dynamics

@@ -14,6 +14,7 @@ from heston_vae.risk.scenarios import Scenarios
 
 _GREEKS = ["value", "delta", "gamma", "vega", "theta", "smile_delta"]
 _AT_ONCE = 2_000_000  # prices
+_FURTHEST_STRIKE = 100
 _SOONEST = 1e-6  # days
 
 
@@ -39,6 +40,9 @@ class Holdings:
                 f"each position must expire after the quotes of {self.quotes.time}, got {date}"
             )
         self.is_option = np.isfinite(self.strike)
+        is_near = ~(np.abs(np.log(self.strike / self.spot)) > np.log(_FURTHEST_STRIKE))
+        allowed = f"within a factor of {_FURTHEST_STRIKE} of the spot, {self.spot:g}"
+        checks.require("each strike", self.strike, is_near, allowed)
         self.is_future = ~self.is_option & np.isfinite(self.days)
         self.is_american = (
             table["american"].fillna(float(self.quotes.exercise == "american")).to_numpy() == 1

@@ -80,11 +80,11 @@ class Process(NamedTuple):
             state, state, state @ LEVEL, self.first_variances, self.first_variances, np.ones(SIZE)
         )
 
-    def drift(self, memory: Memory) -> Array:
+    def drift(self, memory: Memory, surprise_counts: float = 1.0) -> Array:
         pulls = (memory.state - memory.recent) @ self.by_recent + (
             memory.state - self.mean
         ) @ self.by_mean
-        return pulls + (memory.surprise - self.usual_surprise) * self.by_surprise
+        return pulls + surprise_counts * (memory.surprise - self.usual_surprise) * self.by_surprise
 
     def _units(self, memory: Memory, market: Market) -> Array:
         """The standard deviations that variances of 1 stand for."""

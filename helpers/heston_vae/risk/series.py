@@ -26,7 +26,9 @@ _WEEKEND = 0.3  # of a trading day's variance, as fits find it
 _WEEKEND_DATES = 0.1  # a market with more of them never shuts
 # A day is bad if its level or spot leaps by this much, and all but a share of that is undone the next day.
 _LEVEL_LEAP, _SPOT_LEAP, _LEFT = 0.3, 8.0, 0.3  # in log vol; in implied standard deviations
-_SPLIT, _SPLIT_DEVIATIONS, _SPLIT_CALM = 0.2, 10.0, 0.15  # a leap of the spot that the vols ignore
+# A split moves the spot by a ratio such as 3 to 2, within some deviations, and leaves the vols calm.
+_SPLIT, _SPLIT_DEVIATIONS, _SPLIT_CALM = 0.35, 3.0, 0.15
+SPLIT = "its spot leaps and its vols do not, as after a split"
 _LONGEST_GAP = 12  # trading days
 
 
@@ -141,8 +143,10 @@ class Series:
         move = abs(day.log_spot - before.log_spot)
         usual = float(self.market.daily_vol(before.state)) * np.sqrt(day.steps)
         is_calm = abs((day.state - before.state) @ LEVEL) < _SPLIT_CALM
-        if move > max(_SPLIT, _SPLIT_DEVIATIONS * usual) and is_calm:
-            return "its spot leaps and its vols do not, as after a split"
+        halves = max(round(2 * np.exp(move)), 3)
+        is_a_ratio = abs(move - np.log(halves / 2)) < _SPLIT_DEVIATIONS * usual
+        if move > _SPLIT and is_a_ratio and is_calm:
+            return SPLIT
         if day.steps > _LONGEST_GAP:
             return f"it follows a gap of {day.steps} trading days"
         # A date alone may mean its morning or its evening.
