@@ -51,7 +51,7 @@ def draw(surface):
 WATCH = """() => {
     window.moves = []; window.paints = [];
     let waiting = false;
-    document.addEventListener("mousemove", () => moves.push(performance.now()), true);
+    window.addEventListener("mousemove", () => moves.push(performance.now()), true);
     new MutationObserver(() => {
         if (waiting) return;
         waiting = true;

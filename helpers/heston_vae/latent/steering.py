@@ -13,7 +13,8 @@ from heston_vae.core.target import Target
 from heston_vae.latent.model import Model
 from heston_vae.latent.walks import MAX_FRAMES
 
-_STEPS, _CLOSE_ENOUGH, _LONGEST_STEP = 12, 3e-4, 0.25  # the last two are in log vol
+STEPS = 12
+_CLOSE_ENOUGH, _LONGEST_STEP = 3e-4, 0.25  # in log vol
 FIRM = 0.002  # of a vol: the uncertainty of one that is to be met
 _NUDGE = 1e-5
 
@@ -29,7 +30,12 @@ def _slopes(model: Model, z: Array, days: Array, k: Array) -> Array:
 
 
 def steered(
-    model: Model, wanted: Target, origin: Array, z: Array, decode: Callable[[Array], Surface]
+    model: Model,
+    wanted: Target,
+    origin: Array,
+    z: Array,
+    decode: Callable[[Array], Surface],
+    steps: int = STEPS,
 ) -> Array:
     """The likeliest code with those vols, a standard normal step from `origin`; searched for from `z`."""
     days, k, gives = (
@@ -38,7 +44,7 @@ def steered(
         np.nan_to_num(wanted.uncertainty / wanted.vol, nan=1),
     )
     furthest = max(1.5 * model.longest_code, float(np.linalg.norm(origin)))
-    for _ in range(_STEPS):
+    for _ in range(steps):
         surface = decode(z)
         misses = np.nan_to_num(np.log(wanted.vol / surface.at(days, k))).clip(
             -_LONGEST_STEP, _LONGEST_STEP

@@ -21,7 +21,7 @@ from heston_vae.reading.sources import TOP_ROWS, Source, sheets_of
 
 MAX_POSITIONS = 100_000
 _UNDERLYING = (
-    r"(?:.*\W)?(?:underlying|stock|stk|shares?|equity|spot|index|fut(ures?)?|forward|fwd|etf|coin)"
+    r"(?:.*\W)?(?:underlying|stock|stk|shares?|equity|spot|index|futures?|fut|forward|fwd|etf|coin)"
 )
 _TICKER = r"(?!.*\d[CP]E?$)[$^/]?[\w.&-]{1,12}(?: [A-Z]{2})?(?: Equity| Index)?"
 _EXOTIC = r"digital|binary|barrier|knock|asian|touch|lookback"

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from heston_vae.core import checks
+from heston_vae.core.blas import one_blas_thread
 from heston_vae.core.checks import Array
 from heston_vae.core.storage import PathLike
 from heston_vae.core.surface import Surface
@@ -136,6 +137,7 @@ class Explorer(widgets.VBox):
         self.picture.reset()
         self._settle()
 
+    @one_blas_thread()
     def _change(self, action: Callable[[], None], is_played: bool = False) -> None:
         """Every move goes through here. One of the user's stops whatever is playing."""
         if not is_played:
@@ -144,18 +146,19 @@ class Explorer(widgets.VBox):
         self.message.value = ""
         self.picture.follow()
         if self.tabs.selected_index == 0:
-            self.latents.show(self.scene.z, only_seen=True)
+            self.latents.follow(self.scene.z)
         elif self.tabs.selected_index == 1:
             self.map.show()
         if not self._pause.start(PAUSE_SECONDS):
             self._settle()
 
+    @one_blas_thread()
     def _settle(self) -> None:
         """After a pause: what was too slow for every frame."""
         is_still = not (self._is_held or self.play.value)
         self.picture.settle(may_reframe=is_still)
+        self.latents.show(self.scene.z, only_seen=not is_still)
         if is_still:
-            self.latents.show(self.scene.z)
             self.map.frame(self.scene)
 
     def _pointed(self, what: str) -> None:

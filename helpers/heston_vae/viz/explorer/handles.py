@@ -9,9 +9,10 @@ import numpy as np
 from heston_vae.viz import style
 from heston_vae.viz.explorer.chart import Chart
 from heston_vae.viz.explorer.scene import Pin, Point, Scene
-from heston_vae.viz.explorer.timer import Latest
+from heston_vae.viz.explorer.timer import Latest, Timer
 
 _SMILES, _SHARES = 3, (0.06, 0.3, 0.52, 0.73, 0.94)  # of the way along a curve
+_REST_SECONDS = 0.1
 
 
 class Handles:
@@ -19,7 +20,7 @@ class Handles:
 
     def __init__(self, chart: Chart, change: Callable[[Callable[[], None]], None]) -> None:
         self._chart, self._change, self.mark = chart, change, chart.handles
-        self._latest = Latest()
+        self._latest, self._rest = Latest(), Timer(self._arrive)
         self.points: list[Point] = []
         self.dragged: int | None = None
         self.mark.on_drag_start(self._grab)
@@ -81,12 +82,24 @@ class Handles:
                 float(one == point or one in self._scene.held) for one in self.points
             ]
         vol = max(self._chart.framing.vol_of(y, point[0]), 0.005)
-        pull = partial(self._scene.pull, point, vol, self._origin, self.points)
-        self._latest(partial(self._change, pull))
+        self._to_the_mouse = partial(self._scene.pull, point, vol, self._origin, self.points)
+        self._latest(self._chase)
+
+    def _chase(self) -> None:
+        """One step a frame keeps up with a moving mouse. The others wait until it rests."""
+        self._change(partial(self._to_the_mouse, steps=1))
+        if not self._rest.start(_REST_SECONDS):
+            self._arrive()
+
+    def _arrive(self) -> None:
+        self._rest.cancel()
+        self._change(self._to_the_mouse)
 
     def _let_go(self, *_: Any) -> None:
         self._latest.flush()
-        if self.dragged is not None and not self._has_moved:
+        if self.dragged is not None and self._has_moved:
+            self._arrive()
+        elif self.dragged is not None:
             self._scene.hold_or_release(self.points[self.dragged])
         self.dragged = None
         self.mark.y = self.mark.y * 1.001  # the browser has moved one by itself

@@ -5,7 +5,7 @@ from html import escape
 import numpy as np
 
 from heston_vae.core.arbitrage import check_arbitrage
-from heston_vae.core.grid import DAYS_PER_YEAR
+from heston_vae.core.grid import DAYS_PER_YEAR, Grid
 from heston_vae.core.surface import Surface
 from heston_vae.core.target import as_targets
 from heston_vae.latent.axes import feature_days, shape_features
@@ -13,6 +13,7 @@ from heston_vae.pricing.calibration import calibrate
 from heston_vae.viz.explorer.scene import Scene
 
 _SHORTEST, _LONGEST, _REACH = 25, 1100, 2.0  # days, and standard deviations
+_MATURITIES, _STRIKES = 6, 16
 
 
 def _body(surface: Surface) -> Surface:
@@ -27,6 +28,19 @@ def _body(surface: Surface) -> Surface:
         if is_body.any(axis=1).sum() > 1
         else surface
     )
+
+
+def _thinned(surface: Surface) -> Surface:
+    """Enough for Heston's five parameters, and quick enough to calibrate during a drag."""
+    known = np.isfinite(surface.vols)
+    rows, columns = (
+        np.unique(
+            np.quantile(np.flatnonzero(has_vols), np.linspace(0, 1, most), method="nearest")
+        ).astype(int)
+        for has_vols, most in ((known.any(axis=1), _MATURITIES), (known.any(axis=0), _STRIKES))
+    )
+    grid = Grid(log_moneyness=surface.grid.log_moneyness[columns], days=surface.grid.days[rows])
+    return Surface(grid, surface.vols[np.ix_(rows, columns)])
 
 
 def _against_the_quotes(scene: Scene) -> str:
@@ -57,7 +71,7 @@ def readout(scene: Scene) -> str:
     if not (surface.vols > 0).any():
         return "This code gives no vols."
     level, skew, _, _ = 100 * shape_features(surface)
-    nearest = calibrate(_body(surface))
+    nearest = calibrate(_thinned(_body(surface)))
     params = ", ".join(f"{name} {value:.3g}" for name, value in vars(nearest.params).items())
     errors = [
         _against_the_quotes(scene) if scene.quotes else "",

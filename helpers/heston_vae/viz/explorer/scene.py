@@ -12,7 +12,7 @@ from heston_vae.core.target import Target
 from heston_vae.latent.fit import Fit
 from heston_vae.latent.history import Fits
 from heston_vae.latent.model import Model
-from heston_vae.latent.steering import FIRM, steered
+from heston_vae.latent.steering import FIRM, STEPS, steered
 
 Point = tuple[float, float]  # days and log-moneyness
 _OTHERS_GIVE = 0.15  # of a vol
@@ -76,14 +76,20 @@ class Scene:
         self.start, self.held = fit.z, {}
         self.move_to(fit.z)
 
-    def pull(self, point: Point, vol: float, origin: Pin, others: list[Point]) -> None:
+    def pull(
+        self, point: Point, vol: float, origin: Pin, others: list[Point], steps: int = STEPS
+    ) -> None:
         """To a code with that vol there, and the held ones. The `others` move no more than they must."""
         firm = self.held | {point: vol}
         days, k = np.transpose([*firm, *(one for one in others if one not in firm)])
         vols, gives = origin.surface.at(days, k), np.full(len(k), _OTHERS_GIVE)
         vols[: len(firm)], gives[: len(firm)] = list(firm.values()), FIRM
         wanted = Target(days, k, vols, np.ones(len(k)), gives * vols)
-        self.move_to(steered(self.model, wanted, origin.z, self.z, self.decode))
+
+        def decode(z: Array) -> Surface:
+            return self.surface if z is self.z else self.decode(z)
+
+        self.move_to(steered(self.model, wanted, origin.z, self.z, decode, steps))
         if point in self.held:
             self.held[point] = vol
 

@@ -15,7 +15,7 @@ from heston_vae.viz import style
 REACH, STEP = 3.0, 0.01  # in standard deviations of the prior
 LOOK = {"layout": {"width": "auto", "flex": "1 1 auto"}, "style": {"description_width": "72px"}}
 _ALWAYS, _MOST, _NOTICEABLE = 4, 7, 0.015  # the last is of the picture's height
-_ECHO_SECONDS = 5.0
+_ECHO_SECONDS, _FRAME_SECONDS = 5.0, 0.1
 
 
 class Slider(widgets.FloatSlider):
@@ -97,7 +97,7 @@ class LatentSliders(widgets.VBox):
             widgets.HBox(pair, layout={"flex": "0 0 auto"})
             for pair in zip(self.sliders, self._sketches, strict=True)
         ]
-        self._is_folded = np.zeros(len(labels), bool)
+        self._is_folded, self._next_frame = np.zeros(len(labels), bool), 0.0
         self.more = widgets.ToggleButton(layout={"width": "auto", "flex": "0 0 auto"})
         self.more.observe(lambda _: self._fold(), "value")
         super().__init__([*self._rows, self.more])
@@ -108,6 +108,12 @@ class LatentSliders(widgets.VBox):
             is_due = slider.value != value or narrow
             if is_due and not (only_seen and row.layout.display == "none"):
                 slider.show(value, max(REACH if narrow else slider.max, math.ceil(abs(value))))
+
+    def follow(self, z: Array) -> None:
+        """During a move. Each slider costs a message, so they skip frames."""
+        if time.monotonic() > self._next_frame:
+            self.show(z, only_seen=True)
+            self._next_frame = time.monotonic() + _FRAME_SECONDS
 
     def describe(self, changes: Array, height: float) -> None:
         """`changes` are those of the curves on show for a step of 1, (latents, curves, points)."""
