@@ -60,3 +60,15 @@ def test_fits():
     np.testing.assert_allclose(fit.bands(at=(60, 0.0)), [0.156726, 0.168061], atol=1e-4)
     assert str(fit.events["date"][0].date()) == "2026-04-29" and fit.is_refined
     assert list(fits.failures) == [1] and fits.refine()[0].rmse < fits[0].rmse
+
+
+def test_dynamics():
+    dynamics = hv.load_dynamics(FOLDER.with_name("version_2") / "dynamics.npz")
+    today, scenarios = dynamics.today, dynamics.scenarios(1000)
+    assert repr(dynamics) == "Dynamics(70 days from 2025-11-25 to 2026-03-02)"
+    assert today.quotes.spot == 5220.06
+    spots = hv.example_history(70).groupby("date")["spot"].first()
+    assert scenarios.returns.std() == pytest.approx(np.diff(np.log(spots)).std(), rel=0.3)
+    assert np.median(scenarios.surface.at(46, 0.0)) == pytest.approx(
+        today.surface.at(46, 0.0), rel=0.03
+    )

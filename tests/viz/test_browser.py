@@ -59,13 +59,13 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
-def saved_vols(page):
+def saved_vols(page, column="vol"):
     """From the download that the explorer offers."""
     expect(page.get_by_text("Download")).to_have_count(0)
     button(page, "Save CSV").first.click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download").click()
-    return pd.read_csv(download.value.path())["vol"]
+    return pd.read_csv(download.value.path())[column]
 
 
 def test_the_heston_model_in_jupyterlab(tmp_path, model):
@@ -140,9 +140,9 @@ def test_a_dropped_file_is_fitted_and_pulled_on(tmp_path, market):
         page.get_by_label("date", exact=True).fill("2026-03-02")
         button(page, "Read again").click()
         expect(text).to_contain_text("100.0% inside the spread")
-        fitted = market.fit(hv.read_quotes(chain)).refine().surface.vols.ravel()
+        fitted = market.fit(hv.read_quotes(chain)).refine().vols
         page.get_by_text("Sliders", exact=True).click()
-        np.testing.assert_allclose(saved_vols(page), fitted, rtol=1e-6)
+        np.testing.assert_allclose(saved_vols(page, "fitted_vol"), fitted, rtol=1e-6)
 
         page.locator(".hv-picture select").select_option(index=6)
         dots = page.locator(".hv-picture .dot")

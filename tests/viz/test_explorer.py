@@ -140,3 +140,50 @@ def test_the_gif_has_the_camera_on_the_screen(model, tmp_path):
     explorer.export_gif()
     first, second = (np.array(Image.open(tmp_path / f"morph_{n}.gif")) for n in (1, 2))
     assert (first != second).mean() > 0.02
+
+
+def test_files_follow_each_other_and_the_table_is_of_the_one_on_show(market, refined, tmp_path):
+    explorer = hv.explore(market, folder=tmp_path)
+    for table in hv.example_history(5), hv.example_history(2), hv.example_chain():
+        explorer.file.receive("quotes.csv", table.to_csv(index=False).encode())
+    explorer.sliders[0].value += 0.5
+    explorer.save_csv()
+    saved = pd.read_csv(tmp_path / "surface_1.csv")
+    np.testing.assert_allclose(saved["strike"], refined.quotes.table["strike"])
+    np.testing.assert_allclose(
+        saved["fitted_vol"], explorer.surface.at(saved["days"], saved["log_moneyness"])
+    )
+
+
+def test_deltas_are_those_of_the_surface_on_show(market, refined):
+    explorer = hv.explore(market, refined)
+    explorer.picture.expiry.index, explorer.picture.across.value = 2, "delta"
+    explorer.sliders[0].value += 0.5
+    chart = explorer.picture.chart
+    days, x, y = explorer.picture.expiry.value, chart.lines.x.ravel(), chart.lines.y.ravel()
+    assert np.interp(75, x, y) / 100 == pytest.approx(explorer.surface.at_delta(days, 0.25), 1e-3)
+
+
+def test_a_slider_lets_go_of_held_points(market, refined):
+    explorer = hv.explore(market, refined)
+    explorer.scene.hold_or_release(explorer.picture.handles.points[0])
+    explorer.sliders[0].value += 1
+    assert set(explorer.picture.handles.mark.colors) == {"white"}
+
+
+def test_a_heston_target_is_fitted_alike_from_any_start(market, refined):
+    plain, from_quotes = hv.explore(market), hv.explore(market, refined)
+    plain.fit_heston(), from_quotes.fit_heston()
+    np.testing.assert_allclose(from_quotes.surface.vols, plain.surface.vols)
+    from_quotes.reset()
+    np.testing.assert_array_equal(from_quotes.surface.vols, refined.surface.vols)
+
+
+def test_a_doubtful_day_says_so_while_it_is_on_show(market):
+    table = hv.example_history(2)
+    table.loc[table.index[len(table) // 2 :: 2], ["bid_vol", "ask_vol"]] *= 1.5
+    explorer = hv.explore(market, market.fit(hv.read_history(table)))
+    explorer.randomise()
+    assert "doubtful" in explorer.days_doubt.value
+    explorer.day.value = 0
+    assert not explorer.days_doubt.value

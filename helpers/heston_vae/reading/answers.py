@@ -47,7 +47,9 @@ def value_of(name: str, texts: list[str]) -> Any:
             key, value = text.split("=", 1)
             values[n] = {_literal(key): _literal(value)}
     if name in ("spot", "forward", "rate", "dividend") and isinstance(values[-1], str):
-        raise ValueError(f"{name} must be a number, with 4% as 0.04; got {texts[-1]!r}")
+        raise ValueError(
+            f"{name} must be a number such as 1.09, with 4% as 0.04; got {texts[-1]!r}"
+        )
     if all(isinstance(value, dict) for value in values):
         return {key: item for value in values for key, item in value.items()}
     if name == "events":

@@ -3,7 +3,7 @@
 import io
 import time
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -61,8 +61,10 @@ class Explorer(widgets.VBox):
         self.map = LatentMap(model.labels, lambda z: setattr(self, "z", z))
         self.heston, self.file = HestonPanel(self.fit_heston), FilePanel(model, self.go_to)
         self.day = Slider(lambda day: self._show_day(round(day)), step=1, readout=False)
+        self.day.style.description_width = "90px"
         self.play = widgets.ToggleButton(layout=_SMALL)
         self.doubt, self.message, self._dates = widgets.HTML(), widgets.HTML(), widgets.VBox()
+        self.days_doubt = widgets.HTML()
         self.sliders, self.heston_sliders = self.latents.sliders, self.heston.sliders
         self._lay_out()
         self._begin(scene)
@@ -83,9 +85,9 @@ class Explorer(widgets.VBox):
         files = {"Save CSV": self.save_csv, "Export GIF": self.export_gif}
         first, second = ([_button(*pair) for pair in row.items()] for row in (moves, files))
         rows = widgets.HBox([*first, self.play]), widgets.HBox(second)
-        controls = widgets.VBox([self._dates, self.tabs, *rows, self.message]).add_class(
-            "hv-controls"
-        )
+        controls = widgets.VBox(
+            [self._dates, self.tabs, *rows, self.message, self.days_doubt]
+        ).add_class("hv-controls")
         both = widgets.HBox([self.picture, controls]).add_class("hv-wrap")
         dead = widgets.HTML(
             f'<div class="hv-doubt"><b>{_DEAD}</b></div>', layout={"display": "none"}
@@ -123,6 +125,7 @@ class Explorer(widgets.VBox):
         self.scene, self.play.value = scene, False
         self.play.description = "Play" if scene.history else "Walk"
         self._dates.children = [self.day] if scene.history else []
+        self.day.show(0)  # or a shorter range would move it
         self.day.max = len(scene.history or [0]) - 1
         self.day.show(self.day.max)
         self.picture.begin(scene)
@@ -202,6 +205,7 @@ class Explorer(widgets.VBox):
         self.scene.target = target = fourier_surface(self.heston.params, self.model.grid)
         fit = self.model.fit(target)
         self.picture.draw_comparisons()
+        self.scene.is_plain = True
         self.z = fit.z
         self.message.value = (
             "" if fit.in_range else escape(f"The target is NOT in range: {fit.doubt}")
@@ -212,8 +216,9 @@ class Explorer(widgets.VBox):
             self.scene.show_day(day)
             self.picture.turn_day()
 
-        self._change(turn, is_played)
-        self._say_which_day()
+        if self.scene.history:
+            self._change(turn, is_played)
+            self._say_which_day()
 
     def _say_which_day(self) -> None:
         fit, quotes = self.fit, self.scene.quotes
@@ -224,9 +229,7 @@ class Explorer(widgets.VBox):
             else ""
         )
         # In a history, a line that came and went would shake the picture.
-        (self.message if self.scene.history else self.doubt).value = doubt
-        if self.scene.history:
-            self.doubt.value = ""
+        self.doubt.value, self.days_doubt.value = ("", doubt) if self.scene.history else (doubt, "")
 
     @cached_property
     def _walk(self) -> Array:
@@ -257,7 +260,9 @@ class Explorer(widgets.VBox):
         self._player.start(max((_DAY_SECONDS if history else _FRAME_SECONDS) - took, took))
 
     def save_csv(self) -> None:
-        self.message.value = saving.saved(self.folder, "surface.csv", self.surface.to_csv)
+        self.message.value = saving.saved(
+            self.folder, "surface.csv", partial(saving.write_table, self.scene)
+        )
 
     def export_gif(self) -> None:
         """A loop through the pinned surfaces and the current one."""

@@ -70,7 +70,7 @@ class FilePanel(widgets.VBox):
         self.report.value = f'<div class="{look}"><b>{escape(name)}</b>: {escape(text)}</div>'
         for label, choices in answers.asked_in(text).items():
             if label not in self.fields:
-                hint = " or ".join(choices) or answers.OPTIONS[label.partition(" ")[0]]
+                hint = " or ".join(choices) or answers.OPTIONS.get(label, "")
                 self.fields[label] = widgets.Combobox(
                     description=label, options=choices, placeholder=hint, **_LOOK
                 )

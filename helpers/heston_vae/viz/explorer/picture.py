@@ -155,8 +155,13 @@ class Picture(widgets.VBox):
         (bottom, top), framing = self.chart.limits, self.chart.framing
         (low, high), wanted = self._extent(framing), np.ptp(self._limits(framing))
         is_unsuited = max(low, 0) < bottom or high > top or wanted < _TOO_SMALL * (top - bottom)
+        is_by_delta = framing.across is not None and self.across.value == "delta"
+        if may_reframe and is_by_delta:  # a strike's delta has moved with its vol
+            framing = self._framing()
         if may_reframe and (is_unsuited or self._is_on_old_axes):
-            self.reframe()
+            self.reframe(framing=framing)
+        elif framing is not self.chart.framing:
+            self._draw_on(framing, framing.span(framing.grid), self.chart.limits)
         self.draw_comparisons()
         if self.handles.dragged is None:
             self.handles.place(self.scene)

@@ -46,9 +46,9 @@ def _thinned(surface: Surface) -> Surface:
 def _against_the_quotes(scene: Scene) -> str:
     quotes = scene.quotes
     target = as_targets(quotes)[0][0]
-    rows = np.isfinite(scene.fit.vols if scene.fit else target.vol)
-    vols = scene.surface.at(target.days[rows], target.log_moneyness[rows])
-    text = f"Quotes: RMSE <b>{1e4 * target.select(rows).rmse(vols):,.1f} bp</b>"
+    rows = np.isfinite(vols := scene.quoted_vols())
+    vols, whose = vols[rows], escape(f" of {quotes.underlying}" if quotes.underlying else "")
+    text = f"Quotes{whose}: RMSE <b>{1e4 * target.select(rows).rmse(vols):,.1f} bp</b>"
     if target.uncertainty.any():
         bids, asks = (side[rows] for side in quotes.bids_and_asks())
         per_mille = 1000 * np.sum((bids <= vols) & (vols <= asks)) // len(quotes)
@@ -78,10 +78,12 @@ def readout(scene: Scene) -> str:
         _against_the_target(surface, scene.target) if scene.target else "",
         f"Check: <b>{escape(repr(check_arbitrage(surface)))}</b>",
     ]
+    days = feature_days(surface.grid)
+    is_beyond = scene.quotes and days > scene.quotes.column("days").max()
     lines = [
         ". ".join(filter(None, errors)),
-        f"At {feature_days(surface.grid):.0f} days: at-the-money vol <b>{level:.2f}%</b>, "
-        f"skew <b>{skew:+.2f}</b> points",
+        f"At {days:.0f} days{', past the last expiry' if is_beyond else ''}: "
+        f"at-the-money vol <b>{level:.2f}%</b>, skew <b>{skew:+.2f}</b> points",
         f"Nearest Heston: {params} (RMSE {nearest.rmse * 1e4:.1f} bp{nearest.doubt and '; '}{nearest.doubt})",
     ]
     return f'<div class="hv-readout">{"<br>".join(lines)}</div>'

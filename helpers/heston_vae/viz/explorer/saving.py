@@ -9,7 +9,9 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from heston_vae.core import storage
 from heston_vae.core.checks import Array
+from heston_vae.latent import tables
 from heston_vae.latent.walks import morph
 from heston_vae.viz import style
 from heston_vae.viz.drawing import Drawing
@@ -31,6 +33,14 @@ def saved(folder: Path, name: str, write: Callable[[Path], object]) -> str:
         return escape(f"Not saved: {error}")
     link = f'href="data:application/octet-stream;base64,{content}" download="{path.name}"'
     return f"Saved {escape(str(path))}. <a {link}>Download</a>"
+
+
+def write_table(scene: Scene, path: Path) -> None:
+    """Where there are quotes, at each of them: the model's grid has other expiries."""
+    if scene.quotes:
+        storage.write_csv(path, tables.by_quote(scene.quotes, scene.quoted_vols()))
+    else:
+        scene.surface.to_csv(path)
 
 
 def drawing_like(chart: Chart, scene: Scene, figure: Figure) -> tuple[Drawing, Axes]:

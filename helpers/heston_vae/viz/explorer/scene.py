@@ -27,6 +27,7 @@ class Scene:
     """`z` is the one source of truth, and `surface` follows it.
 
     `fit` is that of the day on show, if any. `held` are the vols of the points that are pinned.
+    While it `is_plain`, surfaces leave out that fit's clock and detail.
     """
 
     def __init__(self, model: Model, start: Fit | Fits | ArrayLike | None) -> None:
@@ -51,7 +52,7 @@ class Scene:
 
     def reset(self) -> None:
         self.pins: list[Pin] = []
-        self.held: dict[Point, float] = {}
+        self.is_plain = False
         self.target: Surface | None = None
         if self.fit and isinstance(self.fit.target, Surface):
             self.target = self.fit.target
@@ -61,19 +62,29 @@ class Scene:
     def quotes(self) -> Any:
         return self.fit.quotes if self.fit and not isinstance(self.fit.target, Surface) else None
 
+    def quoted_vols(self) -> Array:
+        """The surface's at each quote; NaN beyond the grid of the article's model."""
+        days, k = (self.quotes.column(name) for name in ("days", "log_moneyness"))
+        rows = np.isfinite(self.fit.vols.ravel()) if self.fit else slice(None)
+        vols = np.full(len(days), np.nan)
+        vols[rows] = self.surface.at(days[rows], k[rows])
+        return vols
+
     def decode(self, z: Array) -> Surface:
-        return self.fit.decode(z) if self.fit else self.model.decode(z)
+        return self.fit.decode(z) if self.fit and not self.is_plain else self.model.decode(z)
 
     def move_to(self, z: ArrayLike) -> None:
+        """It lets go of the held points, since they move too."""
         z = self.model.checked_codes(z)
         if z.ndim > 1:
             raise ValueError(f"z must be one code, got the shape {z.shape}")
         self.z, self.surface = checks.frozen(z), self.decode(z)
+        self.held: dict[Point, float] = {}
 
     def show_day(self, day: int) -> None:
         assert self.history
         self.fit = fit = self.history[day]
-        self.start, self.held = fit.z, {}
+        self.start, self.is_plain = fit.z, False
         self.move_to(fit.z)
 
     def pull(
@@ -89,9 +100,9 @@ class Scene:
         def decode(z: Array) -> Surface:
             return self.surface if z is self.z else self.decode(z)
 
+        held = {one: firm[one] for one in self.held}
         self.move_to(steered(self.model, wanted, origin.z, self.z, decode, steps))
-        if point in self.held:
-            self.held[point] = vol
+        self.held = held
 
     def hold_or_release(self, point: Point) -> None:
         if self.held.pop(point, None) is None:
