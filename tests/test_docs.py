@@ -36,6 +36,6 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 def test_every_public_name_is_documented():
     manual = (ROOT / "docs" / "api.md").read_text("utf-8")
-    written = set(re.findall(r"(?:\bhv\.|`)(\w+)", manual))  # whole names, and in code
+    written = set(re.findall(r"(?:`?\bhv\.|`)(\w+)", manual))  # whole names, and in code
     assert set(hv.__all__) - written == set()
     assert set(re.findall(r"\bhv\.(\w+)", manual)) - {"name"} <= set(hv.__all__)

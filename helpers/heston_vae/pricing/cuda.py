@@ -29,10 +29,10 @@ def _advance(
     euler: bool,
     process: scheme.Process,
     terms: scheme.Terms,
-    variance: np.float32,
-) -> scheme.State:
-    """One path's variance after a leg, and the leg's part of I and of M."""
-    now = variance, float32(0), float32(0)
+    state: Singles,
+) -> None:
+    """One path over a leg: its variance moves on, and the leg's parts are added to I and M."""
+    now = state[0], float32(0), float32(0)
     for quartet in range(start // 4, (stop + 3) // 4):
         draw, shocks = 4 * quartet, scheme.shocks(seed, path, quartet, euler)
         if euler:
@@ -45,7 +45,9 @@ def _advance(
                 now = scheme.quadratic_step(now, terms, shocks[0], shocks[1])
             if draw + 2 < stop:
                 now = scheme.quadratic_step(now, terms, shocks[2], shocks[3])
-    return now
+    state[0] = now[0]
+    state[1] += now[1]
+    state[2] += now[2]
 
 
 @cuda.jit(device=True)
@@ -90,12 +92,12 @@ def block_function(euler: bool) -> Callable[..., None]:
         for leg in range(len(legs)):
             start, stop, maturity = legs[leg, 0], legs[leg, 1], legs[leg, 2]
             terms = scheme.quadratic_terms(process, lengths[leg])
-            for n in range(PATHS):
-                path = first_path + mine + n
-                moved = _advance(seed, path, start, stop, euler, process, terms, state[n, 0])
-                state[n, 0] = moved[0]
-                state[n, 1] += moved[1]
-                state[n, 2] += moved[2]
+            # One call for each of PATHS: for sm_120 a loop stays a loop, and `state` leaves the registers.
+            path = first_path + mine
+            _advance(seed, path, start, stop, euler, process, terms, state[0])
+            _advance(seed, path + 1, start, stop, euler, process, terms, state[1])
+            _advance(seed, path + 2, start, stop, euler, process, terms, state[2])
+            _advance(seed, path + 3, start, stop, euler, process, terms, state[3])
             if maturity < 0:
                 continue
             for index in range(first_set[which], first_set[which + 1]):
