@@ -18,11 +18,10 @@ from heston_vae.risk import breaches
 from heston_vae.risk.book import Book, tail_loss
 from heston_vae.risk.dynamics import LEAST_DAYS, MAX_SCENARIOS, Dynamics, daily, fit_dynamics
 from heston_vae.risk.holdings import Holdings
-from heston_vae.risk.series import SPLIT
+from heston_vae.risk.series import LONGEST_GAP, SPLIT
 from heston_vae.risk.strategies import usual_books
 
 Books = Book | Mapping[str, Book] | Callable[[Fit], Book | Mapping[str, Book]] | None
-_LONGEST_HOLD = 12  # trading days
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,7 +93,7 @@ class _Walk:
 
     def _day(self, dynamics: Dynamics, day: int) -> pd.DataFrame | str:
         quotes, steps = self.history[day], dynamics.steps_to(self.history[day])
-        if steps > _LONGEST_HOLD or dynamics.cannot_fit:
+        if steps > LONGEST_GAP or dynamics.cannot_fit:
             why = dynamics.cannot_fit or f"it follows a gap of {steps} trading days"
             dynamics.update(quotes)
             return why

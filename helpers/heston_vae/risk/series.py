@@ -29,7 +29,7 @@ _LEVEL_LEAP, _SPOT_LEAP, _LEFT = 0.3, 8.0, 0.3  # in log vol; in implied standar
 # A split moves the spot by a ratio such as 3 to 2, within some deviations, and leaves the vols calm.
 _SPLIT, _SPLIT_DEVIATIONS, _SPLIT_CALM = 0.35, 3.0, 0.15
 SPLIT = "its spot leaps and its vols do not, as after a split"
-_LONGEST_GAP = 12  # trading days
+LONGEST_GAP = 12  # trading days
 
 
 class Market(NamedTuple):
@@ -147,7 +147,7 @@ class Series:
         is_a_ratio = abs(move - np.log(halves / 2)) < _SPLIT_DEVIATIONS * usual
         if move > _SPLIT and is_a_ratio and is_calm:
             return SPLIT
-        if day.steps > _LONGEST_GAP:
+        if day.steps > LONGEST_GAP:
             return f"it follows a gap of {day.steps} trading days"
         # A date alone may mean its morning or its evening.
         first, last = before.clock.now.normalize(), day.clock.now.normalize()
